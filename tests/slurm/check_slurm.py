@@ -41,3 +41,27 @@ def test_an_interrupted_array_resumes_and_equals_a_local_run(interruption):
     assert len(logs) == 2 and all("resuming from step" in log for log in logs)
     dqn.train(tiny(dqn, total_timesteps=60_000, seed=2, run_dir="local"))
     assert same_weights(weights(folders()[1]), weights("local")) and rows(folders()[1]) == rows("local")
+
+
+def test_a_second_launch_joins_the_queued_tasks_and_reports_a_cancelled_one():
+    def launch(*seeds):
+        options = ["--seeds", *seeds, "--slurm", "begin", "now+1hour"]
+        return start("-m", "plainrl", "launch", *options, "--", "dqn.py", *TINY_FLAGS)
+
+    def tasks():
+        return [path.read_text() for path in sorted(Path("runs/slurm-logs").glob("*.task"))]
+
+    first = launch(1, 2)
+    wait_for(lambda: len(tasks()) == 2 and all(tasks()), first)
+    first.terminate()
+    first.wait()
+    before, second = tasks(), launch(1, 2, 3)
+    wait_for(lambda: len(tasks()) == 3 and all(tasks()), second)
+    assert tasks()[:2] == before and sorted(slurm("squeue --array --noheader --format=%i").split()) == sorted(tasks())
+
+    slurm(f"scancel {tasks()[1]}")
+    for task in tasks()[::2]:
+        slurm(f"scontrol update JobId={task} StartTime=now")
+    output, errors = second.communicate(timeout=200)
+    assert second.returncode == 1 and "1 of 3 runs failed" in errors and "ended before it began" in output
+    assert sorted(path.parent.name[-1] for path in Path("runs").glob("*/result.json")) == ["1", "3"]
