@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-LEARNING_STARTS, LEARNING_RATE = 1000, 3e-4
+BUFFER_SIZE, LEARNING_RATE = 100_000, 3e-4
 
 
 class Work(NamedTuple):
@@ -21,6 +21,7 @@ class Work(NamedTuple):
     train_frequency: int
     warm_up: int  # steps before the clock starts: past the first updates, and so past any compiling
     steps: int  # steps on the clock
+    learning_starts: int = 1000
 
     @property
     def atari(self) -> bool:
@@ -35,6 +36,7 @@ WORKS = {
     "acrobot": Work("dqn", "Acrobot-v1", 200, 32, 4, 2000, 8000),
     "hopper": Work("ddpg", "Hopper-v5", 96, 200, 2, 1400, 4000),
     "pong": Work("dqn", "ALE/Pong-v5", 512, 32, 4, 1200, 2000),
+    "pong_filled": Work("dqn", "ALE/Pong-v5", 512, 32, 4, BUFFER_SIZE, 200, learning_starts=BUFFER_SIZE),
 }
 
 
@@ -62,8 +64,8 @@ def plainrl(work: Work, clock: Clock, script: str = "", **flags: Any) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
     module = importlib.import_module("atari" if work.atari else script or work.script)
     settings: dict[str, Any] = dict(env_id=work.env_id, hidden_sizes=(work.width, work.width), layer_norm=False)
-    settings |= dict(batch_size=work.batch_size, train_frequency=work.train_frequency, buffer_size=100_000)
-    settings |= dict(learning_starts=LEARNING_STARTS, learning_rate=LEARNING_RATE)
+    settings |= dict(batch_size=work.batch_size, train_frequency=work.train_frequency, buffer_size=BUFFER_SIZE)
+    settings |= dict(learning_starts=work.learning_starts, learning_rate=LEARNING_RATE)
     settings |= dict(total_timesteps=10**9, eval_frequency=10**9)
     if work.script == "dqn":
         settings |= dict(start_e=0.05, end_e=0.05, target_network_frequency=500)
@@ -128,8 +130,8 @@ def with_onednn(function: Any, work: Work) -> Any:
 
 def peer(work: Work, clock: Clock, library: str) -> None:
     settings: dict[str, Any] = dict(policy_kwargs=dict(net_arch=[work.width] * 2), batch_size=work.batch_size)
-    settings |= dict(train_freq=work.train_frequency, gradient_steps=1, buffer_size=100_000)
-    settings |= dict(learning_starts=LEARNING_STARTS, learning_rate=LEARNING_RATE)
+    settings |= dict(train_freq=work.train_frequency, gradient_steps=1, buffer_size=BUFFER_SIZE)
+    settings |= dict(learning_starts=work.learning_starts, learning_rate=LEARNING_RATE)
     if work.script == "dqn":
         settings |= dict(exploration_initial_eps=0.05, exploration_final_eps=0.05, target_update_interval=500)
     model = peer_model(library, work.script, work.env_id, **settings)
@@ -194,7 +196,7 @@ def main(kind: str, work_name: str, options: dict[str, Any]) -> dict[str, float]
         (peer if kind == "peer" else plainrl)(work, clock, **options)
     except Done:
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        at_steady_pace = max(clock.start[0] - LEARNING_STARTS, 0) / clock.rate
+        at_steady_pace = max(clock.start[0] - work.learning_starts, 0) / clock.rate
         return dict(rate=clock.rate, start_up=clock.start[1] - started - at_steady_pace, megabytes=megabytes)
     raise RuntimeError("the run ended before the clock did")
 

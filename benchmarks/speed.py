@@ -109,10 +109,13 @@ def whole_commands(rounds: int) -> None:
 
 
 def pixels(rounds: int) -> None:
-    samples = interleaved("pong", {"plainrl": ("ours", {}), "SB3": ("peer", PEERS["SB3"])}, rounds)
-    row("Pong", "Steps/s", "× SB3", "Peak MB", header=True)
+    entries: dict[str, tuple[str, dict]] = {"plainrl": ("ours", {}), "SB3": ("peer", PEERS["SB3"])}
+    samples = interleaved("pong", entries, rounds)
+    memory = {name: middle(runs, "megabytes") for name, runs in interleaved("pong_filled", entries, 1).items()}
+    row("Pong", "Steps/s", "× SB3", "Peak MB, buffer full", "× SB3", header=True)
     for name, runs in samples.items():
-        row(name, spread(runs), f"{middle(runs) / middle(samples['SB3']):.2f}", f"{middle(runs, 'megabytes'):.0f}")
+        speed = middle(runs) / middle(samples["SB3"])
+        row(name, spread(runs), f"{speed:.2f}", f"{memory[name]:,.0f}", f"{memory[name] / memory['SB3']:.2f}")
 
 
 def main(

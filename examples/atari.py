@@ -1,4 +1,4 @@
-"""Any of the four DQNs on Atari, through their own loop. It needs the project installed: pip install ".[atari]"
+"""Any of the four DQNs on Atari, through their own loop. It needs the project: pip install -e ".[atari]"
 
     python examples/atari.py --env-id ALE/Pong-v5 --algorithm double_dqn
 
@@ -58,6 +58,7 @@ class Args(nstep_dqn.Args, per_dqn.Args):
     max_episode_steps: int | None = None  # the time limit; by default the game's own, 27,000 steps
     total_timesteps: int = 10_000_000  # how many steps to train for, of four frames each
     learning_rate: float = 1e-4  # Adam's step size at the start; it falls linearly to 0
+    gamma: float = 0.99  # the discount γ
     buffer_size: int = 1_000_000  # how many transitions the replay buffer holds, at up to 7 KB each
     batch_size: int = 32  # transitions in a minibatch
     learning_starts: int = 20_000  # steps before the first update
