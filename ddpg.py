@@ -202,7 +202,7 @@ class Agent:
 
     def act(self, obs: np.ndarray) -> np.ndarray:
         """The action without noise, μ(s; θ)."""
-        with torch.set_grad_enabled(False):
+        with torch.set_grad_enabled(False):  # no_grad, but cheaper to enter at every step
             return self.model.mu(torch.from_numpy(obs[None]).to(self.device)).cpu().numpy()[0]
 
     @torch.no_grad()

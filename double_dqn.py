@@ -170,7 +170,7 @@ class Agent:
 
     def act(self, obs: np.ndarray) -> int:
         """The greedy action, argmax_a Q(s, a; θ)."""
-        with torch.set_grad_enabled(False):
+        with torch.set_grad_enabled(False):  # no_grad, but cheaper to enter at every step
             return int(self.q(torch.from_numpy(obs[None]).to(self.device)).argmax())
 
     @torch.no_grad()

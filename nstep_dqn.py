@@ -59,7 +59,7 @@ def n_step_transition(window: list[tuple], next_obs: np.ndarray, terminated: boo
 
 @torch.no_grad()
 def td_target(batch: Batch, q_target: MLP, gamma: float) -> Tensor:
-    # [NSTEP-target]  y = r⁽ⁿ⁾ + γⁿ max_a Q̂(s_{t+n}, a; θ̂); a window that an episode's end cut to m steps has γᵐ
+    # [NSTEP-target]  y = r⁽ⁿ⁾ + γⁿ max_a Q̂(s_{t+n}, a; θ̂), or r⁽ⁿ⁾ alone after termination; a short window has γᵐ
     next_value = q_target(batch.next_obs).amax(dim=1)
     return batch.reward + gamma**batch.steps * (1 - batch.terminated) * next_value
 
@@ -181,7 +181,7 @@ class Agent:
 
     def act(self, obs: np.ndarray) -> int:
         """The greedy action, argmax_a Q(s, a; θ)."""
-        with torch.set_grad_enabled(False):
+        with torch.set_grad_enabled(False):  # no_grad, but cheaper to enter at every step
             return int(self.q(torch.from_numpy(obs[None]).to(self.device)).argmax())
 
     @torch.no_grad()

@@ -58,8 +58,8 @@ class Problem:
             # [SPG-theorem]  ∇_θ J = E_{s∼ρ, a∼π}[Q(s, a) ∇_θ log π(a|s)]; subtracting V(s) keeps the mean
             terms = (q - baseline * self.values(self.theta, sigma)[s])[:, None] * xi / sigma
         else:
-            # [DPG-theorem]  ∇_θ J = E_{s∼ρ}[∇_a Q(s, a)|_{a=μ(s)} ∇_θ μ(s)]; here ∇_θ μ(s) picks out θ_s
-            terms = dq_da
+            # [DPG-theorem]  ∇_θ J = E_{s∼ρ}[∇_a Q(s, a)|_{a=μ(s)} ∇_θ μ(s)]
+            terms = dq_da  # here ∇_θ μ(s) picks out θ_s
         return np.eye(STATES)[s][:, :, None] * terms[:, None, :] / (1 - GAMMA)
 
 

@@ -92,7 +92,7 @@ def edited(path, diffs):
     """Apply the page's hand edits to the file, and load it."""
     text = Path(path).read_text()
     for hunk in [hunk for diff in diffs for hunk in diff.split("@@\n")]:
-        old, new = ("".join(line[1:] for line in hunk.splitlines(True) if line[0] == sign) for sign in "-+")
+        old, new = ("".join(line[1:] for line in hunk.splitlines(True) if line[0] in " " + sign) for sign in "-+")
         assert text.count(old) == 1, old
         text = text.replace(old, new)
     Path(path).write_text(text)
