@@ -22,6 +22,7 @@ from plainrl.results import Run
 ROOT = Path(__file__).parents[1]
 DATA, RUNS = ROOT / "benchmarks/scores.csv", ROOT / "runs/scores"
 COLUMNS = ["table", "env_id", "script", "flags", "seed", "steps", "score", "seconds", "curve"]
+LONG = {"HalfCheetah-v5", "Hopper-v5"}  # a million steps each, so three seeds in place of ten
 UNTUNED = [  # the defaults with only more steps
     "dqn.py --env-id Acrobot-v1 --total-timesteps 100000",
     "dqn.py --env-id Taxi-v4 --total-timesteps 100000",
@@ -49,7 +50,7 @@ def plan() -> list[tuple[str, list[str], int]]:
         [without_decay("ddpg"), "--env-id", "Pendulum-v1"],
     ]
     return [
-        *(("recipes", command, 10) for command in recipes),
+        *(("recipes", command, 3 if LONG & set(command) else 10) for command in recipes),
         *(("untuned", command.split(), 5) for command in UNTUNED),
         *(("ablations", command, 10) for command in ablations),
     ]
