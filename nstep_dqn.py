@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["gymnasium>=1.4", "numpy>=2", "torch>=2.13", "tqdm", "tyro>=1", "wandb"]
+# dependencies = ["gymnasium>=1.1", "numpy>=2", "torch>=2.6", "tqdm", "tyro>=1", "wandb"]
 # ///
 """n-step DQN: DQN, with n real rewards in the target before it bootstraps.
 
@@ -9,7 +9,7 @@ Paper: Hessel et al. (2018), "Rainbow", for its multi-step targets alone. As the
     python nstep_dqn.py --env-id CartPole-v1
 
 Departures from the DQN paper: a small fully connected network with LayerNorm, Adam with a learning rate that falls
-linearly to 0, and no clipping of rewards or errors. In the formulas, a hat marks the target network.
+linearly to 0, and running statistics in place of clipped rewards and errors. A hat marks the target network.
 """
 
 from __future__ import annotations
@@ -17,26 +17,30 @@ from __future__ import annotations
 import ast
 import copy
 import csv
+import importlib
 import json
 import math
 import os
+import random
+import re
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, pstdev
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import torch
 import torch.nn.functional as F
 import tyro
+from gymnasium import spaces
 from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch.optim import Optimizer
 from tqdm import tqdm
 
 
@@ -58,80 +62,110 @@ def n_step_transition(window: list[tuple], next_obs: np.ndarray, terminated: boo
 
 
 @torch.no_grad()
-def td_target(batch: Batch, q_target: MLP, gamma: float) -> Tensor:
+def td_target(batch: Batch, q_target: QNetwork, gamma: float) -> Tensor:
     # [NSTEP-target]  y = r⁽ⁿ⁾ + γⁿ max_a Q̂(s_{t+n}, a; θ̂), or r⁽ⁿ⁾ alone after termination; a short window has γᵐ
     next_value = q_target(batch.next_obs).amax(dim=1)
     return batch.reward + gamma**batch.steps * (1 - batch.terminated) * next_value
 
 
-def update(batch: Batch, q: MLP, q_target: MLP, optimizer: Adam, gamma: float, lr: Tensor) -> tuple[Tensor, ...]:
-    """Take one gradient step on θ. Return the loss and the mean Q."""
+def update(batch: Batch, q: QNetwork, q_target: QNetwork, optimizer: Optimizer, gamma: float) -> dict[str, Tensor]:
+    """Take one gradient step on θ."""
     y = td_target(batch, q_target, gamma)
     value = q(batch.obs).gather(1, batch.action[:, None]).squeeze(1)  # Q(s, a; θ)
     # [DQN-loss]  L(θ) = [y − Q(s, a; θ)]², averaged over the minibatch
     loss = F.mse_loss(value, y)
-    optimizer.descend(loss, lr)
-    return loss.detach(), value.detach().mean()
+    optimizer.zero_grad()
+    (loss / q.units.reward_size**2).backward()  # the division makes the gradient the same in any units
+    optimizer.step()
+    return dict(loss=loss.detach(), mean_q=value.detach().mean())
 
 
 def linear_schedule(start: float, end: float, step: int, duration: float) -> float:
     return end if step >= duration else start + (end - start) * step / duration
 
 
-class MLP(nn.Module):
-    """Linear layers with LayerNorm and ReLU between them. Any nn.Module would do; bare weights are faster to call."""
+def mlp(inputs: int, outputs: int, args: Args) -> nn.Module:
+    layers: list[nn.Module] = []
+    for width in args.hidden_sizes:
+        layers.append(nn.Linear(inputs, width))
+        if args.layer_norm:
+            layers.append(nn.LayerNorm(width, elementwise_affine=False))
+        layers.append(nn.ReLU())
+        inputs = width
+    return nn.Sequential(*layers, nn.Linear(inputs, outputs))
 
-    def __init__(self, sizes: list[int], layer_norm: bool) -> None:
+
+class Units(nn.Module):
+    """Running averages over the minibatches, by which the networks see numbers near 1 in any environment."""
+
+    def __init__(self, obs_size: int, enabled: bool) -> None:
         super().__init__()
-        initial = [nn.Linear(sizes[i], sizes[i + 1]) for i in range(len(sizes) - 1)]
-        self.weights = nn.ParameterList(layer.weight.T.contiguous() for layer in initial)
-        self.biases = nn.ParameterList(layer.bias for layer in initial)
-        self.layers, self.layer_norm = list(zip(self.weights, self.biases, strict=True)), layer_norm
+        self.enabled = enabled
+        self.mean, self.variance = nn.Buffer(torch.zeros(obs_size)), nn.Buffer(torch.zeros(obs_size))
+        self.reward_size = nn.Buffer(torch.tensor(1.0))
+        self.batches, self.rewarded_batches = nn.Buffer(torch.tensor(0)), nn.Buffer(torch.tensor(0))
 
-    def forward(self, x: Tensor) -> Tensor:
-        for i, (weight, bias) in enumerate(self.layers):
-            if i > 0:
-                x = (F.layer_norm(x, x.shape[1:]) if self.layer_norm else x).relu_()
-            x = torch.addmm(bias, x, weight)  # x @ weight + bias
-        return x
+    def observe(self, batch: Batch) -> None:
+        share = 1 / self.batches.add_(1)  # x.lerp_(y, share) moves x that share of the way to y
+        self.mean.lerp_(batch.obs.mean(dim=0), share)
+        self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
+        if batch.reward.any():
+            self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches.add_(1))
+
+    def standardize(self, obs: Tensor) -> Tensor:
+        return ((obs - self.mean) / (self.variance.sqrt() + 1e-30)).clamp(-5, 5) if self.enabled else obs
+
+
+class QNetwork(nn.Module):
+    """Q(s, a; θ) for every action, in the environment's units."""
+
+    def __init__(self, network: nn.Module, units: Units) -> None:
+        super().__init__()
+        self.network, self.units = network, units
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.network(self.units.standardize(obs)) * self.units.reward_size
 
 
 class ReplayBuffer:
     """The latest `capacity` transitions, in one array for each field of Batch."""
 
-    def __init__(self, capacity: int, device: str, **dtypes: Any) -> None:
-        require_memory(capacity * sum(np.dtype(dtype).itemsize for dtype in dtypes.values()))
-        self.columns = [np.zeros(capacity, dtypes[name]) for name in Batch._fields]
+    def __init__(self, capacity: int, obs: np.ndarray, action: np.ndarray, device: str) -> None:
+        number = np.array(0, np.float32)
+        example = [obs, action, number, obs, number, number]
+        require_memory(capacity * sum(part.nbytes for part in example))
+        self.columns = [np.zeros((capacity, *part.shape), part.dtype) for part in example]
         self.capacity, self.device, self.added = capacity, torch.device(device), 0
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, *transition: Any) -> int:
-        """Store a transition, over the oldest one if the buffer is full. Return its index."""
-        index = self.added % self.capacity
+    def add(self, *transition: Any) -> None:
+        index = self.added % self.capacity  # once the buffer is full, that of the oldest transition
         for column, value in zip(self.columns, transition, strict=True):
             column[index] = value
         self.added += 1
-        return index
 
     def batch(self, indices: np.ndarray) -> Batch:
         return Batch(*[torch.from_numpy(column.take(indices, axis=0)).to(self.device) for column in self.columns])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Batch:
+        return self.batch(rng.integers(len(self), size=size))
 
 
 @dataclass
 class Args:
     """Train an agent on a Gymnasium environment with discrete actions."""
 
-    env_id: str = "CartPole-v1"  # a Gymnasium id, or module:Name-v0 for your own environment
-    env_kwargs: dict[str, str] = field(default_factory=dict)  # arguments of the environment, as in: is_slippery False
-    max_episode_steps: int | None = None  # the time limit; by default the environment's own, or else 1000
+    env_id: str = "CartPole-v1"  # a Gymnasium id, or module:name for your own id, class or function
+    env_kwargs: Pairs = field(default_factory=dict)  # arguments of the environment, as in: is_slippery False
+    max_episode_steps: int | None = None  # the time limit; by default the environment's own, or else 30000
     seed: int = 1  # decides the first weights, the exploration, the minibatches and the episodes
-    total_timesteps: int = 60_000  # how many environment steps to train for
+    total_timesteps: int = 60_000  # how many environment steps to train for, as in: 1000000
     learning_rate: float = 2e-3  # Adam's step size at the start; it falls linearly to 0
     gamma: float = 0.995  # the discount γ
     n_step: int = 3  # n: real rewards in each target; 1 is plain DQN
-    buffer_size: int = 10_000  # how many transitions the replay buffer holds
+    buffer_size: int = 10_000  # how many transitions the replay buffer holds, as in: 1000000
     batch_size: int = 128  # transitions in a minibatch
     learning_starts: int = 1_000  # steps before the first update
     train_frequency: int = 4  # steps between updates
@@ -139,10 +173,11 @@ class Args:
     start_e: float = 1.0  # the exploration rate ε at the start
     end_e: float = 0.02  # ε at the end of its decay
     exploration_fraction: float = 0.2  # the share of the run over which ε decays
-    hidden_sizes: tuple[int, ...] = (64, 64)  # the widths of the hidden layers
+    hidden_sizes: tuple[int, ...] = (64, 64)  # the widths of the hidden layers, as in: 256 256
     layer_norm: bool = True  # normalise each hidden layer, which steadies learning
+    normalize: bool = True  # learn alike in any units of the observations and rewards
     device: str = "cpu"  # where the networks run, such as cpu or cuda
-    compile: bool = False  # run the update as one compiled graph: slower to start, then faster; needs a C++ compiler
+    compile: bool = False  # slower to start, then faster; needs the plainrl package and a C++ compiler
     run_dir: str | None = None  # the run's folder; by default a new one under runs/
     eval_episodes: int = 10  # episodes in each evaluation of the policy without exploration
     eval_frequency: int = 10_000  # steps between evaluations; there is also one at the end
@@ -165,46 +200,53 @@ class Args:
 class Agent:
     """All that changes in training. Between two episodes it is the whole state of a run."""
 
-    def __init__(self, args: Args, env: gym.Env) -> None:
+    def __init__(self, args: Args, env: gym.Env, network: nn.Module | None = None, buffer: Any = None) -> None:
         torch.manual_seed(args.seed)
         self.rng = np.random.default_rng(args.seed)
         self.device = torch.device(args.device)
-        obs_size, self.n_actions = gym.spaces.flatdim(env.observation_space), gym.spaces.flatdim(env.action_space)
-        self.q = MLP([obs_size, *args.hidden_sizes, self.n_actions], args.layer_norm).to(self.device)
+        obs_size, self.n_actions = spaces.flatdim(env.observation_space), spaces.flatdim(env.action_space)
+        if network is None:
+            network = mlp(obs_size, self.n_actions, args)
+        if buffer is None:
+            buffer = ReplayBuffer(args.buffer_size, np.zeros(obs_size, np.float32), np.array(0), args.device)
+        self.buffer, self.units = buffer, Units(obs_size, args.normalize)
+        self.q = QNetwork(network, self.units).to(self.device)
         self.q_target = copy.deepcopy(self.q)
-        self.optimizer = Adam(self.q)
+        self.q_target.units = self.units  # both networks share them
+        self.optimizer = torch.optim.Adam(self.q.parameters(), lr=args.learning_rate, fused=True)
         self.model = self.q  # what model.pt holds
-        obs_type = (np.float32, (obs_size,))
-        dtypes = dict(obs=obs_type, action=np.int64, reward=np.float32, next_obs=obs_type, terminated=np.float32)
-        self.buffer = ReplayBuffer(args.buffer_size, args.device, **dtypes, steps=np.float32)
         self.step, self.updates, self.seconds = 0, 0, 0.0
+        self.best: tuple = (-math.inf, 0, None)  # the return, step and weights of the best evaluation
+
+    def policy(self, obs: Tensor) -> Tensor:
+        """The greedy action, argmax_a Q(s, a; θ), for a batch of states."""
+        return self.q(obs).argmax(dim=1)
 
     def act(self, obs: np.ndarray) -> int:
-        """The greedy action, argmax_a Q(s, a; θ)."""
-        with torch.set_grad_enabled(False):  # no_grad, but cheaper to enter at every step
-            return int(self.q(torch.from_numpy(obs[None]).to(self.device)).argmax())
+        with torch.no_grad():
+            return int(self.policy(torch.as_tensor(obs[None], device=self.device)))
 
-    @torch.no_grad()
     def value(self, obs: np.ndarray) -> float:
         """The return that the agent expects, max_a Q(s, a; θ)."""
-        return float(self.q(torch.from_numpy(obs[None]).to(self.device)).max())
+        return self.q(torch.as_tensor(obs[None], device=self.device)).max().item()
 
 
 def episodes(args: Args, env: gym.Env, agent: Agent) -> Iterator[dict[str, Any]]:
     """Train the agent, and yield a row of metrics after each episode."""
-    q, q_target, buffer, rng, total = agent.q, agent.q_target, agent.buffer, agent.rng, args.total_timesteps
-    learn = accelerated(update, args)
+    buffer, rng, total = agent.buffer, agent.rng, args.total_timesteps
+    learn, act = compiled(agent) if args.compile else (update, agent.act)
     while agent.step < total:
         obs, _ = env.reset(seed=int(rng.integers(10**6, 10**9)))  # evaluation has the seeds from 0
         rewards, loss, mean_q, done = [], None, None, False
         window: list[tuple] = []  # the latest steps, which still wait for their n rewards
         while not done and agent.step < total:
             epsilon = linear_schedule(args.start_e, args.end_e, agent.step, args.exploration_fraction * total)
-            lr = linear_schedule(args.learning_rate, 0.0, agent.step, total)
+            for group in agent.optimizer.param_groups:
+                group["lr"] = linear_schedule(group.setdefault("initial_lr", group["lr"]), 0.0, agent.step, total)
             agent.step += 1
 
             # [DQN-act]  a is random with probability ε, else argmax_a Q(s, a; θ)
-            action = int(rng.integers(agent.n_actions)) if rng.random() < epsilon else agent.act(obs)
+            action = int(rng.integers(agent.n_actions)) if rng.random() < epsilon else act(obs)
             next_obs, reward, terminated, truncated, _ = env.step(action)
             window.append((obs, action, reward))
             while len(window) == args.n_step or (window and (terminated or truncated)):  # an episode's end flushes it
@@ -214,45 +256,27 @@ def episodes(args: Args, env: gym.Env, agent: Agent) -> Iterator[dict[str, Any]]
             rewards.append(float(reward))
 
             if agent.step > args.learning_starts and agent.step % args.train_frequency == 0:
-                indices = rng.integers(len(buffer), size=args.batch_size)
-                rate = torch.scalar_tensor(lr, device=agent.device)  # as a float, each new value would recompile
-                stats = learn(buffer.batch(indices), q, q_target, agent.optimizer, args.gamma, rate)
-                loss, mean_q = finite("loss", stats[0].item()), stats[1].item()
+                batch = buffer.sample(args.batch_size, rng)
+                if args.normalize:
+                    agent.units.observe(batch)
+                stats = learn(batch, agent.q, agent.q_target, agent.optimizer, args.gamma)
+                loss, mean_q = finite("loss", stats["loss"].item()), stats["mean_q"].item()
                 agent.updates += 1
 
             if agent.step % args.target_network_frequency == 0:
                 # [DQN-sync]  θ̂ ← θ every C steps
-                q_target.load_state_dict(q.state_dict())
+                agent.q_target.load_state_dict(agent.q.state_dict())
         if done:
+            lr = agent.optimizer.param_groups[0]["lr"]
             row = dict(timestep=agent.step, episode_return=sum(rewards), episode_length=len(rewards))
             yield row | dict(loss=loss, mean_q=mean_q, learning_rate=lr, epsilon=epsilon)
 
 
-# The algorithm ends here. What follows is plumbing: Adam, checks, environments, evaluation and the run's folder.
+# The algorithm ends here. What follows is plumbing: checks, the environment, evaluation and the run's folder.
 
-SCRIPT = Path(globals().get("__file__", "notebook")).resolve()
-
-
-class Adam:
-    """PyTorch's Adam step, without the torch.optim.Adam around it, which is slower and would split a compiled graph."""
-
-    def __init__(self, network: nn.Module) -> None:
-        self.params: list[Tensor] = [p for p in network.parameters() if p.requires_grad]
-        self.means, self.squares = ([nn.Parameter(torch.zeros_like(p), False) for p in self.params] for _ in range(2))
-        self.step: Tensor = nn.Parameter(self.params[0].new_zeros(()), False)  # a CUDA graph can write to a Parameter
-
-    @torch.no_grad()
-    def descend(self, loss: Tensor, lr: Tensor) -> None:
-        """Move this network's parameters, and no others, down the gradient of the loss."""
-        pairs = zip(self.params, torch.autograd.grad(loss, self.params), strict=True)  # Adam needs equal strides
-        grads = [g if g.stride() == p.stride() else torch.empty_like(p).copy_(g) for p, g in pairs]
-        state: tuple[list, list, list, list, list] = (self.params, grads, self.means, self.squares, [])
-        settings: Any = dict(lr=lr, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False)
-        self.step.add_(1)
-        if torch.compiler.is_compiling():
-            adam(*state, [self.step - 1 for _ in self.params], capturable=True, **settings)  # this adds 1 itself
-        else:
-            torch._fused_adam_(*state, [self.step] * len(self.params), **settings)
+FILE = Path(globals().get("__file__", "notebook")).resolve()
+SCRIPT = (FILE, FILE.read_bytes() if FILE.is_file() else b"")  # read now, since the file may be edited meanwhile
+LONGEST_EPISODE = 30_000  # for an environment that has no time limit
 
 
 class Refusal(ValueError):
@@ -273,7 +297,7 @@ def require_range(args: Args, low: float, high: float, names: str) -> None:
 
 def require_memory(size: int) -> None:
     limit = 0.75 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else math.inf
-    problem = f"the replay buffer needs {size / 1e9:.1f} GB, and ¾ of this machine's memory is {limit / 1e9:.1f} GB"
+    problem = f"the replay buffer needs {size / 1e9:.1f} GB, over ¾ of this machine's memory"
     require(size <= limit, f"{problem}: lower --buffer-size, or for pixels see examples/atari.py")
 
 
@@ -283,58 +307,101 @@ def finite(name: str, value: float) -> float:
     return value
 
 
-def accelerated(step: Callable, args: Args) -> Callable:
-    """The same function, sped up where the flags and the machine allow."""
-    if args.compile:  # one graph, Adam included: with small networks, calling torch costs more than the arithmetic
-        torch._dynamo.config.trace_autograd_ops = True
-        options = {"triton.cudagraphs": True} if "cuda" in args.device else {"cpp_wrapper": True, "size_asserts": False}
-        step = torch.compile(step, fullgraph=True, dynamic=False, isolate_recompiles=True, options=options)  # type: ignore
-    cpu, wide = torch.cpu.get_capabilities(), args.batch_size * max(args.hidden_sizes, default=0) ** 2 >= 2**23
-    if wide and cpu.get("avx512_bf16") and not cpu.get("amx_bf16"):
-        # This hands matrix products to oneDNN, which on AMD's recent CPUs is twice as fast, and still uses float32.
-        step = torch.backends.mkldnn.flags(enabled=True, allow_tf32=None, fp32_precision="bf16")(step)
-    return step
+def compiled(agent: Agent) -> tuple[Callable, Callable]:
+    """Faster versions of `update` and `agent.act`."""
+    try:
+        return importlib.import_module("plainrl.compiled").speed_up(update, agent)
+    except ImportError as error:
+        raise Refusal(f"--compile needs the plainrl package and a C++ compiler: {error}") from error
+
+
+def merged(pairs: Annotated[list[dict[str, str]], tyro.conf.UseAppendAction, tyro.conf.arg(name="")] = []) -> dict:  # noqa: B006
+    return {name: text for some in pairs for name, text in some.items()}
+
+
+Pairs = Annotated[dict[str, Any], tyro.conf.arg(constructor=merged)]  # a flag that may be given more than once
+
+
+def literal(text: str) -> Any:
+    """The number, list, truth value or None that the text spells, or else the text."""
+    ambiguous = re.fullmatch(r"yes|no|on|off|[-+\d.]+(,[-+\d. ]+)+", text.lower())
+    require(not ambiguous, f"--env-kwargs {text} is ambiguous: write True, False, 10000, [1, 2] or \"'text'\"")
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def seed_globals(seed: int) -> None:
+    """Many environments draw from these two generators."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+
+
+def flatten(space: gym.Space, obs: Any) -> np.ndarray:
+    """The observation as a new float32 vector, in which discrete parts are one-hot."""
+    if isinstance(space, spaces.Box | spaces.MultiBinary) and np.asarray(obs).size == math.prod(space.shape):
+        return np.asarray(obs).astype(np.float32).ravel()
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([flatten(space[key], obs[key]) for key in space])
+    if isinstance(space, spaces.Tuple):
+        return np.concatenate([flatten(part, value) for part, value in zip(space, obs, strict=True)])
+    if obs in space or np.asarray(obs, space.dtype).squeeze() in space:
+        return np.asarray(spaces.flatten(space, obs), np.float32)
+    raise ValueError(f"the observation {obs} does not fit its space, {space}")
 
 
 def adapt_actions(env: gym.Env) -> gym.Env:
     """Number the actions from 0."""
     space = env.action_space
-    if not isinstance(space, gym.spaces.Discrete):
-        raise Refusal(f"{SCRIPT.name} needs Discrete actions, not {space}: use ddpg.py for a Box, or a wrapper")
+    if not isinstance(space, spaces.Discrete):
+        raise Refusal(f"{FILE.name} needs Discrete actions, not {space}: use ddpg.py for a Box, or a wrapper")
     start = int(space.start)
-    return gym.wrappers.TransformAction(env, lambda action: action + start, gym.spaces.Discrete(space.n))
+    return gym.wrappers.TransformAction(env, lambda action: action + start, spaces.Discrete(space.n))
 
 
-def literal(text: str) -> Any:
-    """The number, list, truth value or None that the text spells, or else the text."""
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return {"true": True, "false": False, "none": None}.get(str(text).lower(), text)
+class Adapter(gym.Wrapper):
+    """Any environment as the agent needs it: with vectors for observations, finite numbers, and a time limit."""
+
+    def __init__(self, args: Args, env: gym.Env) -> None:
+        limit = args.max_episode_steps or getattr(env.spec, "max_episode_steps", None) or LONGEST_EPISODE
+        super().__init__(adapt_actions(gym.wrappers.TimeLimit(gym.wrappers.PassiveEnvChecker(env), limit)))
+        require(not (args.normalize and env.has_wrapper_attr("obs_rms")), "NormalizeObservation is not needed: drop it")
+        self.raw_space = env.observation_space
+        try:
+            self.observation_space = spaces.Box(-np.inf, np.inf, (spaces.flatdim(self.raw_space),))
+        except (ValueError, NotImplementedError):
+            raise Refusal(f"{self.raw_space} has no fixed size: add a wrapper that picks out the numbers") from None
+
+    def observation(self, obs: Any) -> np.ndarray:
+        vector = flatten(self.raw_space, obs)
+        finite("observation", vector.dot(vector))  # the quickest way to check every entry
+        return vector
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        if seed is not None:
+            seed_globals(seed)
+        obs, info = self.env.reset(seed=seed, options=options)
+        return self.observation(obs), info
+
+    def step(self, action: Any) -> tuple:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        reward = finite("reward", float(np.asarray(reward).item()))
+        return self.observation(obs), reward, bool(terminated), bool(truncated), info
 
 
 def make_env(args: Args) -> gym.Env:
-    """The environment with a time limit, and with finite rewards and observations, the latter as float32 vectors."""
-    if ":" in args.env_id:
+    kwargs = {name: literal(value) if isinstance(value, str) else value for name, value in args.env_kwargs.items()}
+    module, _, name = args.env_id.rpartition(":")
+    if module:
         sys.path.append(os.getcwd())  # where the user's module may lie
-    kwargs = {name: literal(text) for name, text in args.env_kwargs.items()}
+    seed_globals(args.seed)
     try:
-        env = gym.make(args.env_id, args.max_episode_steps, disable_env_checker=True, **kwargs)
+        maker = getattr(importlib.import_module(module), name, None) if module else None
+        env = maker(**kwargs) if maker else gym.make(args.env_id, args.max_episode_steps, **kwargs)
     except (gym.error.Error, ImportError) as error:
         raise Refusal(f"--env-id {args.env_id}: {error}") from error
-    if not (env.spec and env.spec.max_episode_steps):
-        env = gym.wrappers.TimeLimit(env, 1000)
-    space = env.observation_space
-    require(space.is_np_flattenable, f"observations of {space} have no fixed size: wrap the environment to fix one")
-
-    def flatten(obs: Any) -> np.ndarray:
-        vector = np.array(gym.spaces.flatten(space, obs), dtype=np.float32)  # a copy, as the environment may reuse obs
-        finite("observation", vector.dot(vector))
-        return vector
-
-    env = gym.wrappers.TransformObservation(env, flatten, gym.spaces.Box(-np.inf, np.inf, (gym.spaces.flatdim(space),)))
-    env = gym.wrappers.TransformReward(env, lambda reward: finite("reward", float(np.asarray(reward).item())))
-    return adapt_actions(env)
+    return Adapter(args, env)
 
 
 def evaluate(args: Args, env: gym.Env, agent: Agent) -> dict[str, Any]:
@@ -350,77 +417,130 @@ def evaluate(args: Args, env: gym.Env, agent: Agent) -> dict[str, Any]:
             done = terminated or truncated
         returns.append(sum(rewards))
         start_returns.append(sum(args.gamma**t * reward for t, reward in enumerate(rewards)))
+        if len(rewards) == LONGEST_EPISODE and not args.max_episode_steps:
+            gym.logger.warn(f"an episode was cut at {len(rewards)} steps, and evaluation too: set --max-episode-steps")
+            break
     result = dict(eval_returns=returns, eval_return_mean=fmean(returns), eval_return_std=pstdev(returns))
     return result | dict(start_value=fmean(start_values), start_return=fmean(start_returns))
 
 
-def save_model(agent: Agent, folder: Path) -> None:
-    weights = {name: weight.cpu() for name, weight in agent.model.state_dict().items()}
-    finite("sum of the weights", sum(weight.sum().item() for weight in weights.values()))
-    torch.save(weights, folder / "model.tmp")
-    os.replace(folder / "model.tmp", folder / "model.pt")
+class Log:
+    """The run's folder, its progress bar, and W&B."""
 
-
-def train(args: Args, agent: Agent | None = None, after_episode: Callable[[], None] = lambda: None) -> dict[str, Any]:
-    """Train, write the run's folder and return the result. An agent that is in mid-run carries on in its folder."""
-    if "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(1)  # small networks gain nothing from more, and parallel runs would fight over them
-    with ExitStack() as stack:
-        env, eval_env = stack.enter_context(make_env(args)), stack.enter_context(make_env(args))
-        agent = agent or Agent(args, env)
-        name = f"{SCRIPT.stem}_{args.env_id}_{args.seed}_{time.strftime('%Y%m%d-%H%M%S')}_{os.urandom(3).hex()}"
-        folder = Path(args.run_dir or "runs/" + name.replace("/", "-").replace(":", "-")).expanduser()
-        taken = any((folder / file).exists() for file in ("config.json", "metrics.csv", "model.pt", "result.json"))
+    def __init__(self, args: Args, agent: Agent, script: tuple[Path, bytes]) -> None:
+        path, source = script
+        name = f"{path.stem}_{args.env_id}_{args.seed}_{time.strftime('%Y%m%d-%H%M%S')}_{os.urandom(3).hex()}"
+        folder = Path(args.run_dir or "runs/" + re.sub(r"[^\w.-]", "-", name)).expanduser()
+        files = ("config.json", "script.py", "metrics.csv", "model.pt", "best.pt", "result.json")
+        taken = any((folder / file).exists() for file in files)
         require(agent.step or not taken, f"--run-dir {folder} already holds a run: choose another folder")
+        self.agent, self.folder, self.wandb = agent, folder, None
         if args.track:
             import wandb
 
-            run = wandb.init(project=args.wandb_project_name, entity=args.wandb_entity, name=name, config=asdict(args))
-            stack.enter_context(run).define_metric("*", step_metric="timestep")
-        folder.mkdir(parents=True, exist_ok=True)
-        if agent.step == 0:
-            with open(folder / "config.json", "x") as config:
-                json.dump(dict(script=str(SCRIPT), args=asdict(args)), config, indent=2, default=str)
-        metrics = stack.enter_context(open(folder / "metrics.csv", "a", buffering=1, newline=""))
-        bar = stack.enter_context(tqdm(total=args.total_timesteps, initial=agent.step, unit="step", disable=None))
+            self.wandb = wandb.init(args.wandb_entity, args.wandb_project_name, name=folder.name, config=asdict(args))
+            self.wandb.define_metric("*", step_metric="timestep")
+        if not taken:
+            folder.mkdir(parents=True, exist_ok=True)
+            with open(folder / "config.json", "x") as file:
+                json.dump(dict(script=str(path), args=asdict(args), network=agent.model), file, indent=2, default=str)
+            if source:
+                (folder / "script.py").write_bytes(source)
+        self.metrics = open(folder / "metrics.csv", "a", buffering=1, newline="")  # noqa: SIM115
+        self.bar = tqdm(total=args.total_timesteps, initial=agent.step, unit="step", disable=None)
+        self.started = time.perf_counter() - agent.seconds
 
-        started = time.perf_counter() - agent.seconds
+    def save(self, score: float = -math.inf) -> None:
+        weights = {name: weight.to("cpu", copy=True) for name, weight in self.agent.model.state_dict().items()}
+        finite("sum of the weights", sum(weight.sum().item() for weight in weights.values()))
+        if score >= self.agent.best[0]:
+            self.agent.best = (score, self.agent.step, weights)
+        for name, content in {"model.pt": weights, "best.pt": self.agent.best[2]}.items():
+            torch.save(content, self.folder / "weights.tmp")
+            os.replace(self.folder / "weights.tmp", self.folder / name)  # so that no file is ever half written
+
+    def episode(self, row: dict[str, Any], scores: dict[str, Any]) -> None:
+        if scores:
+            self.save(scores["eval_return_mean"])
+        self.agent.seconds = time.perf_counter() - self.started
+        row = dict.fromkeys(["timestep", "episode_return", "episode_length", "seconds"]) | row  # the columns' order
+        row["seconds"] = round(self.agent.seconds, 3)
+        row |= {key: scores.get(key) for key in ("eval_return_mean", "start_value", "start_return")}
+        csv.writer(self.metrics).writerows([row.values()] if self.metrics.tell() else [row.keys(), row.values()])
+        if self.wandb and (scores or self.wandb.step < 100 + 10 * self.agent.seconds):  # ten rows a second at most
+            self.wandb.log({key: value for key, value in row.items() if value is not None})
+        self.bar.set_postfix_str(f"return {row['episode_return']:.5g}", refresh=False)
+        self.bar.update(row["episode_length"])
+
+    def finish(self, scores: dict[str, Any]) -> dict[str, Any]:
+        self.save(scores["eval_return_mean"])
+        agent = self.agent
+        result = dict(timesteps=agent.step, updates=agent.updates, train_seconds=time.perf_counter() - self.started)
+        result |= scores | dict(best_return_mean=agent.best[0], best_timestep=agent.best[1])
+        (self.folder / "result.tmp").write_text(json.dumps(result, indent=2))
+        os.replace(self.folder / "result.tmp", self.folder / "result.json")
+        if self.wandb:
+            self.wandb.summary.update(result)
+        self.bar.update(agent.step - self.bar.n)
+        return result
+
+    def close(self) -> None:
+        self.metrics.close()
+        self.bar.close()
+        if self.wandb:
+            self.wandb.finish(exit_code=0 if (self.folder / "result.json").exists() else 1)
+
+
+def train(
+    args: Args,
+    agent: Agent | None = None,
+    after_episode: Callable[[], None] = lambda: None,
+    env: gym.Env | None = None,
+    loop: Callable = episodes,
+    script: tuple[Path, bytes] = SCRIPT,
+) -> dict[str, Any]:
+    """Train, write the run's folder and return the result. An agent that is in mid-run carries on in its folder."""
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # small networks gain nothing from more, and parallel runs would fight over them
+    with ExitStack() as on_exit:
+        if env is None:
+            env = on_exit.enter_context(make_env(args))
+        elif not isinstance(env, Adapter):
+            args, env = replace(args, env_id=str(env.unwrapped)), Adapter(args, env)
+        agent = agent or Agent(args, env)
+        env.reset(seed=0)  # if this or the compiler fails, let it be before there is a folder
+        if args.compile:
+            compiled(agent)
+        log = Log(args, agent, script)
+        on_exit.callback(log.close)
         try:
-            for row in episodes(args, env, agent):
-                agent.seconds, scores = time.perf_counter() - started, {}
-                if agent.step % args.eval_frequency < row["episode_length"]:  # the episode passed a multiple
-                    scores = evaluate(args, eval_env, agent)
-                    save_model(agent, folder)
-                row = dict(list(row.items())[:3], seconds=round(agent.seconds, 3)) | row  # the fourth column
-                row |= {key: scores.get(key) for key in ("eval_return_mean", "start_value", "start_return")}
-                csv.writer(metrics).writerows([row.values()] if metrics.tell() else [row.keys(), row.values()])
-                if args.track:
-                    run.log({key: value for key, value in row.items() if value is not None})
-                bar.set_postfix_str(f"return {row['episode_return']:.1f}", refresh=False)
-                bar.update(row["episode_length"])
+            for row in loop(args, env, agent):
+                due = agent.step % args.eval_frequency < row["episode_length"]  # the episode passed a multiple
+                log.episode(row, evaluate(args, env, agent) if due else {})
                 after_episode()
-            bar.update(agent.step - bar.n)
-            result = dict(timesteps=agent.step, updates=agent.updates, train_seconds=time.perf_counter() - started)
-            result |= evaluate(args, eval_env, agent)
-            save_model(agent, folder)
+            result = log.finish(evaluate(args, env, agent))
         except FloatingPointError as error:
             raise FloatingPointError(f"stopped at step {agent.step}: {error}") from error
         except BaseException:  # Ctrl-C, SIGTERM or a crash of the environment
-            save_model(agent, folder)
+            log.save()
             raise
-        (folder / "result.tmp").write_text(json.dumps(result, indent=2))
-        os.replace(folder / "result.tmp", folder / "result.json")
-        if args.track:
-            run.summary.update(result)
-    print(f"mean return {result['eval_return_mean']:.1f} over {args.eval_episodes} episodes; the run is in {folder}")
+    mean, count = result["eval_return_mean"], len(result["eval_returns"])
+    print(f"mean return {mean:.6g} over {count} episodes; the run is in {log.folder}")
     return result
 
 
 if __name__ == "__main__":
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has γ
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # unless under nohup
+        stops.append(signal.SIGHUP)
+    handlers = {stop: signal.signal(stop, lambda number, _: sys.exit(128 + number)) for stop in stops}
     try:
         train(tyro.cli(Args))
     except (Refusal, FloatingPointError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, Refusal) else 1)
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)

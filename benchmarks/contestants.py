@@ -64,6 +64,7 @@ def plainrl(work: Work, clock: Clock, script: str = "", **flags: Any) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
     module = importlib.import_module("atari" if work.atari else script or work.script)
     settings: dict[str, Any] = dict(env_id=work.env_id, hidden_sizes=(work.width, work.width), layer_norm=False)
+    settings |= dict(normalize=False)
     settings |= dict(batch_size=work.batch_size, train_frequency=work.train_frequency, buffer_size=BUFFER_SIZE)
     settings |= dict(learning_starts=work.learning_starts, learning_rate=LEARNING_RATE)
     settings |= dict(total_timesteps=10**9, eval_frequency=10**9)
@@ -136,7 +137,7 @@ def peer(work: Work, clock: Clock, library: str) -> None:
         settings |= dict(exploration_initial_eps=0.05, exploration_final_eps=0.05, target_update_interval=500)
     model = peer_model(library, work.script, work.env_id, **settings)
     if library == "stable_baselines3":
-        model.train = with_onednn(model.train, work)
+        pass
     model.learn(10**9, callback=lambda *_: clock(model.num_timesteps), log_interval=None)
 
 

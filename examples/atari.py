@@ -2,45 +2,45 @@
 
     python examples/atari.py --env-id ALE/Pong-v5 --algorithm double_dqn
 
-The script is not edited. `adapted` loads a private copy of it and replaces four names: the environment, the network,
-the buffer, and `episodes`, to clip the rewards that it learns from.
+The script is not edited. Its `Agent` is given a network and a buffer for pixels, and its `train` an environment and a
+loop that clips the rewards.
 """
 
-import importlib.util
 import math
-import signal
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import ale_py
 import gymnasium as gym
 import torch
 import tyro
 from torch import Tensor, nn
 
+import double_dqn
 import dqn
 import nstep_dqn
 import per_dqn
-from dqn import Refusal, require
-from frame_buffer import FrameBuffer
+from atari_env import preprocessed
+from dqn import require
+from frame_buffer import frame_buffer
+from plainrl.script import refusals_of
+from plainrl.terminal import as_command
 
-gym.register_envs(ale_py)
-SHAPE = (4, 84, 84)
+SCRIPTS: dict[str, Any] = {script.__name__: script for script in (dqn, double_dqn, nstep_dqn, per_dqn)}
 OWN_FLAGS = {"n_step": "nstep_dqn", "alpha": "per_dqn", "beta": "per_dqn", "priority_epsilon": "per_dqn"}
 
 
 class NatureCNN(nn.Module):
-    """The network of Mnih et al. (2015). It takes MLP's arguments, and puts an MLP on top of its convolutions."""
+    """The convolutions of Mnih et al. (2015), under the script's fully connected layers."""
 
-    def __init__(self, sizes: list[int], layer_norm: bool) -> None:
+    def __init__(self, n_actions: int, args: "Args") -> None:
         super().__init__()
         layers = [nn.Conv2d(4, 32, 8, stride=4), nn.Conv2d(32, 64, 4, stride=2), nn.Conv2d(64, 64, 3)]
         self.convolutions = nn.ModuleList(layers)
-        self.head = dqn.MLP([7 * 7 * 64, *sizes[1:]], layer_norm)
+        self.head = SCRIPTS[args.algorithm].mlp(7 * 7 * 64, n_actions, args)
 
     def forward(self, frames: Tensor) -> Tensor:
         x = frames.contiguous(memory_format=torch.channels_last) / 255  # the memory order that convolves fastest
@@ -67,6 +67,9 @@ class Args(nstep_dqn.Args, per_dqn.Args):
     exploration_fraction: float = 0.1  # the share of the run over which ε decays
     hidden_sizes: tuple[int, ...] = (512,)  # the widths of the layers after the convolutions
     layer_norm: bool = False  # normalise those layers
+    normalize: tyro.conf.Suppress[bool] = False  # pixels and clipped rewards have the same units in every game
+    press_fire: bool = True  # press FIRE at the start and after each lost life, since some games wait for it
+    reload_rom: bool = False  # load the game afresh for each episode, as Gymnasium does; this is slow
     eval_frequency: int = 250_000  # steps between evaluations; there is also one at the end
 
     def __post_init__(self) -> None:
@@ -78,61 +81,59 @@ class Args(nstep_dqn.Args, per_dqn.Args):
             require(unchanged or self.algorithm == owner, f"--{name.replace('_', '-')} needs --algorithm {owner}")
 
 
+# With these six names the example has a script's shape, so `plainrl run`, `play` and `export` work on it.
+
+SCRIPT = (Path(__file__).resolve(), Path(__file__).read_bytes())
+Refusal = tuple(script.Refusal for script in SCRIPTS.values())
+evaluate = dqn.evaluate
+
+
 def make_env(args: Args) -> gym.Env:
     """Four stacked grey frames of 84 × 84, and the game's raw score as the reward."""
-    kwargs = {name: dqn.literal(text) for name, text in args.env_kwargs.items()}
     try:
         require("ale_py" in str(gym.spec(args.env_id).entry_point), f"--env-id {args.env_id} is not an Atari game")
     except gym.error.Error as error:
-        raise Refusal(f"--env-id {args.env_id}: {error}") from error
-    # The wrapper skips frames, so the game must not. It also reads the screen itself, so the game's own view is
-    # wasted work, and the grey one is the cheapest that it accepts.
-    kwargs |= dict(frameskip=1, obs_type="grayscale")
-    env = gym.make(args.env_id, disable_env_checker=True, **kwargs)
-    env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(env, frame_skip=4), SHAPE[0])
-    return gym.wrappers.TimeLimit(env, args.max_episode_steps or 27_000)
+        raise dqn.Refusal(f"--env-id {args.env_id}: {error}") from error
+    kwargs = {name: dqn.literal(text) for name, text in args.env_kwargs.items()}
+    game = preprocessed(args.env_id, args.press_fire, args.reload_rom, **kwargs)
+    return with_pixels(args, gym.wrappers.TimeLimit(game, args.max_episode_steps or 27_000))
 
 
-def clipped(episodes: Callable, args: Args, env: gym.Env, agent: Any) -> Iterator[dict[str, Any]]:
-    """Learn from rewards clipped to ±1, and report the raw score."""
-    raw = gym.wrappers.RecordEpisodeStatistics(env)
-    for row in episodes(args, gym.wrappers.ClipReward(raw, -1, 1), agent):
-        yield row | dict(episode_return=raw.return_queue[-1])
+def with_pixels(args: Args, env: gym.Env) -> gym.Env:
+    """The script's Adapter, except that it leaves the frames as they are."""
+    adapter: Any = SCRIPTS[args.algorithm].Adapter
 
+    class Pixels(adapter):
+        def observation(self, obs: Any) -> Any:
+            return obs
 
-def adapted(args: Args) -> Any:
-    spec = importlib.util.find_spec(args.algorithm)
-    assert spec and spec.loader
-    script: Any = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
-    script.make_env, script.MLP = make_env, NatureCNN
-    script.ReplayBuffer = partial(FrameBuffer, script.ReplayBuffer, SHAPE)
-    script.episodes = partial(clipped, script.episodes)
-    script.SCRIPT, script.Refusal = Path(__file__).resolve(), Refusal
-    script.require_memory(args.buffer_size * math.prod(SHAPE[1:]))
-    return script
-
-
-# With these names the example has a script's shape, so `plainrl run` and `plainrl play` work on it.
+    pixels = Pixels(args, env)
+    pixels.observation_space = env.observation_space
+    return pixels
 
 
 def Agent(args: Args, env: gym.Env) -> Any:
-    return adapted(args).Agent(args, env)
+    script, shape = SCRIPTS[args.algorithm], env.observation_space.shape or ()
+    script.require_memory(args.buffer_size * math.prod(shape[1:]))
+    torch.manual_seed(args.seed)
+    network = NatureCNN(gym.spaces.flatdim(env.action_space), args)
+    return script.Agent(args, env, network, frame_buffer(script.ReplayBuffer, args.buffer_size, shape, args.device))
 
 
-def evaluate(args: Args, env: gym.Env, agent: Any) -> dict[str, Any]:
-    return adapted(args).evaluate(args, env, agent)
+def clipped_episodes(args: Args, env: gym.Env, agent: Any) -> Iterator[dict[str, Any]]:
+    """Learn from rewards clipped to ±1, and report the raw score."""
+    raw = gym.wrappers.RecordEpisodeStatistics(env)
+    for row in SCRIPTS[args.algorithm].episodes(args, gym.wrappers.ClipReward(raw, -1, 1), agent):
+        yield row | dict(episode_return=raw.return_queue[-1])
 
 
-def train(args: Args, *rest: Any) -> dict[str, Any]:
-    return adapted(args).train(args, *rest)
+def train(args: Args, agent: Any = None, after_episode: Callable = lambda: None, env: gym.Env | None = None) -> dict:
+    with ExitStack() as on_exit:
+        env = env or on_exit.enter_context(make_env(args))
+        agent = agent or Agent(args, env)
+        return SCRIPTS[args.algorithm].train(args, agent, after_episode, env, clipped_episodes, SCRIPT)
 
 
 if __name__ == "__main__":
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    try:
+    with as_command(), refusals_of(sys.modules[__name__]):
         train(tyro.cli(Args))
-    except (Refusal, FloatingPointError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, Refusal) else 1)

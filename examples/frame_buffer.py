@@ -43,26 +43,24 @@ class Frames:
         return torch.from_numpy(np.array(frames)).view(*numbers.shape, *self.shape)
 
 
-class FrameBuffer:
-    """Stands in for a script's ReplayBuffer, and keeps one inside for everything but the pixels."""
+def frame_buffer(plain: Any, capacity: int, shape: tuple[int, ...], device: str) -> Any:
+    """A script's own ReplayBuffer, which then holds the frames' numbers where it would hold the pixels."""
 
-    def __init__(self, plain: type, shape: tuple[int, ...], capacity: int, device: str, **dtypes: Any) -> None:
-        numbers = (np.int64, shape[:1])
-        self.plain = plain(capacity, "cpu", **dtypes | dict(obs=numbers, next_obs=numbers))
-        self.frames, self.device = Frames(shape[1:]), torch.device(device)
+    class FrameBuffer(plain):
+        def __init__(self) -> None:
+            super().__init__(capacity, np.zeros(shape[0], np.int64), np.array(0), device)
+            self.frames = Frames(shape[1:])
 
-    def __len__(self) -> int:
-        return len(self.plain)
+        def add(self, obs: np.ndarray, action: int, reward: float, next_obs: np.ndarray, *rest: Any) -> None:
+            numbers, next_numbers = ([self.frames.number(frame) for frame in stack] for stack in (obs, next_obs))
+            super().add(numbers, action, reward, next_numbers, *rest)
+            # No transition in the buffer reaches further back than RECENT frames before the oldest one's first frame.
+            oldest = self.columns[0][self.added % len(self), 0]
+            self.frames.forget_before(int(oldest) - RECENT - 2 * len(obs))
 
-    def add(self, obs: np.ndarray, action: int, reward: float, next_obs: np.ndarray, *rest: Any) -> int:
-        numbers, next_numbers = ([self.frames.number(frame) for frame in stack] for stack in (obs, next_obs))
-        index = self.plain.add(numbers, action, reward, next_numbers, *rest)
-        # No transition in the buffer reaches further back than RECENT frames before the oldest one's first frame.
-        oldest = self.plain.columns[0][(index + 1) % len(self), 0]
-        self.frames.forget_before(int(oldest) - RECENT - 2 * len(obs))
-        return index
+        def batch(self, indices: np.ndarray) -> Any:
+            batch = super().batch(indices)
+            obs, next_obs = (self.frames.stacks(numbers).to(self.device) for numbers in (batch.obs, batch.next_obs))
+            return batch._replace(obs=obs, next_obs=next_obs)
 
-    def batch(self, indices: np.ndarray) -> Any:
-        batch = self.plain.batch(indices)
-        batch = batch._replace(obs=self.frames.stacks(batch.obs), next_obs=self.frames.stacks(batch.next_obs))
-        return batch._make(column.to(self.device) for column in batch)
+    return FrameBuffer()

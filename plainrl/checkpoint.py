@@ -9,7 +9,7 @@ import torch
 
 from plainrl import Refusal
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: Path, content: dict[str, Any]) -> None:

@@ -1,32 +1,43 @@
-"""`plainrl play`: scoring and recording a saved policy."""
+"""`plainrl play`: scoring a saved policy, and recording or showing it."""
 
-import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import torch
+import numpy as np
 
 from plainrl import Refusal
-from plainrl.checkpoint import load_verified
-from plainrl.script import find, load, refusals_of
+from plainrl.saved import opened
+
+PALETTE_PER_FRAME = "split[a][b];[a]palettegen=stats_mode=single[palette];[b][palette]paletteuse=new=1"
+FORMATS: dict[str, dict[str, Any]] = {
+    ".mp4": dict(macro_block_size=2),
+    ".gif": dict(macro_block_size=1, codec="gif", pix_fmt_out="pal8", output_params=["-vf", PALETTE_PER_FRAME]),
+}
 
 
 class Recorder(gym.Wrapper):
     """Streams each frame to a video file. Gymnasium's RecordVideo would hold them all in memory."""
 
     def __init__(self, env: gym.Env, path: Path) -> None:
-        import imageio
-
         super().__init__(env)
-        self.writer = imageio.get_writer(path, fps=env.metadata.get("render_fps", 30), macro_block_size=2)
+        self.path = path
+        self.writer: Any = None
 
     def record(self, outcome: Any) -> Any:
-        frame: Any = self.env.render()
-        self.writer.append_data(frame)
+        import imageio_ffmpeg
+
+        frame = np.ascontiguousarray(self.env.render(), np.uint8)
+        if self.writer is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            fps, options = self.metadata.get("render_fps", 30), FORMATS[self.path.suffix.lower()]
+            if self.path.suffix.lower() == ".gif":
+                fps = min(fps, 50)  # browsers slow a faster GIF down to ten frames a second
+            self.writer = imageio_ffmpeg.write_frames(str(self.path.resolve()), frame.shape[1::-1], fps=fps, **options)
+            self.writer.send(None)
+        self.writer.send(frame)
         return outcome
 
     def reset(self, **kwargs: Any) -> Any:
@@ -36,53 +47,76 @@ class Recorder(gym.Wrapper):
         return self.record(self.env.step(action))
 
     def close(self) -> None:
-        self.writer.close()
-        super().close()
+        """Finish the file. The environment is closed by whoever made it."""
+        if self.writer:
+            self.writer.close()
 
 
-def play(run_dir: Path, /, episodes: int = 10, video: bool = False, script: str | None = None) -> None:
+def play(
+    run_dir: Path,
+    /,
+    episodes: int = 10,
+    best: bool = False,
+    video: bool = False,
+    output: Path | None = None,
+    window: bool = False,
+    script: str | None = None,
+    env_id: str | None = None,
+) -> None:
     """Score a run's saved policy on the CPU, without exploration.
 
     Args:
         run_dir: The run's folder.
         episodes: How many episodes to play.
-        video: Also record them, to video.mp4 in the run's folder.
-        script: The script that made the run, if it has moved. By default the one that config.json names.
+        best: Play best.pt, the weights of the best evaluation, in place of the latest ones.
+        video: Also record the episodes, to video.mp4 in the run's folder.
+        output: Record them to this file instead: .mp4 or .gif.
+        window: Show them in a window as they are played.
+        script: A script to use in place of the run's own.
+        env_id: An environment to use in place of the run's own.
     """
-    result = score(run_dir, episodes, video, script)
-    print(f"mean return {result['eval_return_mean']:.1f} ± {result['eval_return_std']:.1f} over {episodes} episodes")
-    if video:
-        print(f"the video is {run_dir / 'video.mp4'}")
+    output = output.expanduser() if output else run_dir / "video.mp4" if video else None
+    result = score(run_dir, episodes, best, output, window, script, env_id)
+    mean, deviation, count = result["eval_return_mean"], result["eval_return_std"], len(result["eval_returns"])
+    print(f"mean return {mean:.6g} ± {deviation:.6g} over {count} episodes")
+    if output:
+        print(f"the video is {output}")
 
 
-def score(run_dir: Path, episodes: int, video: bool = False, script: str | None = None) -> dict[str, Any]:
+def score(
+    run_dir: Path,
+    episodes: int,
+    best: bool = False,
+    video: Path | None = None,
+    window: bool = False,
+    script: str | None = None,
+    env_id: str | None = None,
+) -> dict[str, Any]:
     """What the script's own `evaluate` gives for the saved policy."""
-    for name in ("config.json", "model.pt"):
-        if not (run_dir / name).is_file():
-            raise Refusal(f"{run_dir} has no {name}: give the folder of a run that has saved its policy")
     if episodes < 1:
         raise Refusal(f"--episodes must be 1 or more, not {episodes}")
-    config = json.loads((run_dir / "config.json").read_text())
-    recorded = Path(config["script"])
-    if not (script or recorded.is_file()):
-        print(f"{recorded} is gone, so looking for {recorded.name}; --script names another file", file=sys.stderr)
-    module = load(find(script or str(recorded if recorded.is_file() else recorded.name)))
-    torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", 1)))
-
-    if video:  # render off screen; these are read when the environment is imported
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-        if sys.platform == "linux" and not os.environ.get("DISPLAY"):
-            os.environ.setdefault("MUJOCO_GL", "egl")
-    with refusals_of(module):
-        args = module.Args(**config["args"] | {"device": "cpu", "buffer_size": 1, "eval_episodes": episodes})
-        with module.make_env(args) as env:
-            agent = module.Agent(args, env)
-            if video and "rgb_array" not in env.metadata.get("render_modes", []):
-                raise Refusal(f"{args.env_id} has no rgb_array render mode, so it cannot be recorded")
-        agent.model.load_state_dict(load_verified(run_dir / "model.pt"))
-        if video:
-            args = replace(args, env_kwargs=args.env_kwargs | {"render_mode": "rgb_array"})
-        env = module.make_env(args)
-        with Recorder(env, run_dir / "video.mp4") if video else env as env:
+    mode = render_mode(video, window)
+    with opened(run_dir, best, script, env_id, mode, eval_episodes=episodes) as (module, args, env, agent):
+        if mode and not {mode, "rgb_array"} & set(env.metadata.get("render_modes", [])):
+            raise Refusal(f"{args.env_id} has no {mode} render mode, so it cannot be recorded or shown")
+        if not video:
             return module.evaluate(args, env, agent)
+        with Recorder(env, video) as recorder:
+            return module.evaluate(args, recorder, agent)
+
+
+def render_mode(video: Path | None, window: bool) -> str | None:
+    """Also sets the variables that the environment's renderer reads when it is imported."""
+    no_screen = sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    if window and video:
+        raise Refusal("an environment draws either to a window or to a video: give one of the two")
+    if window and no_screen and "SDL_VIDEODRIVER" not in os.environ:
+        raise Refusal("--window needs a screen, and DISPLAY is not set: --video works without one")
+    if video and video.suffix.lower() not in FORMATS:
+        raise Refusal(f"--output must end in .mp4 or .gif, and {video} does not")
+    if video:
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # under "dummy", some environments draw nothing
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        if no_screen:
+            os.environ.setdefault("MUJOCO_GL", "egl")
+    return "rgb_array" if video else "human" if window else None

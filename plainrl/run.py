@@ -1,26 +1,28 @@
 """`plainrl run`: a script's own `train`, with checkpoints between episodes."""
 
-import hashlib
 import json
 import os
 import secrets
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import filelock
+import torch
 
-from plainrl import Refusal, checkpoint, state
-from plainrl.script import flags, load, parse, refusals_of
+from plainrl import Refusal, checkpoint, format1, state
+from plainrl.script import args_from, flags, load, parse, refusals_of, typed, without_python
 
-RUN_FILES = ("config.json", "metrics.csv", "model.pt", "result.json")
+RUN_FILES = ("result.json", "config.json", "script.py", "metrics.csv", "model.pt", "best.pt")
 
 
 def run(command: list[str], /, checkpoint_frequency: int | None = None) -> None:
-    """Run a script with checkpoints. The same command again resumes it.
+    """Run a script with checkpoints. The same command again resumes it, and a larger --total-timesteps carries it on.
 
     Args:
         command: After --, the script and its flags, which must include --run-dir.
@@ -32,37 +34,72 @@ def run(command: list[str], /, checkpoint_frequency: int | None = None) -> None:
     path, args = parse(command)
     if not args.run_dir:
         raise Refusal("give the script a --run-dir, so that the same command can find the run again")
-    folder, script = Path(args.run_dir).expanduser(), load(path)
-    identity = {"script": path.name, "source": hashlib.sha256(path.read_bytes()).hexdigest(), "args": flags(args)}
+    if not Path(name := without_python(command)[0]).expanduser().exists():
+        print(f"there is no {name} here, so this runs {path}", file=sys.stderr)
+    folder, given = Path(args.run_dir).expanduser(), typed(command, args)
 
     if (folder / "result.json").exists() and (folder / "config.json").exists():
-        require_same_run(folder, json.loads((folder / "config.json").read_text()), identity)
-        result = json.loads((folder / "result.json").read_text())
-        print(f"mean return {result['eval_return_mean']:.1f}; the run in {folder} had already finished")
-        return
+        config, result = (json.loads((folder / name).read_text()) for name in ("config.json", "result.json"))
+        if settled(folder, config, path, args, given)["total_timesteps"] == result["timesteps"]:
+            print(f"mean return {result['eval_return_mean']:.6g}; the run in {folder} had already finished")
+            return
     if any((folder / name).exists() for name in RUN_FILES) and not (folder / "checkpoint.pt").exists():
         raise Refusal(f"{folder} holds a run without a checkpoint, which cannot be resumed: choose another --run-dir")
 
-    with refusals_of(script):
-        with script.make_env(args) as env:
+    with claimed(folder), ExitStack() as stack:
+        script, saved = load(path), None
+        if (folder / "checkpoint.pt").exists():
+            saved = checkpoint.read(folder / "checkpoint.pt")
+            script, args = own_code_and_settings(folder, saved, path, args, given)
+        stack.enter_context(refusals_of(script))
+        env = script.make_env(args)
+        with env if format1.is_old(script) else ExitStack():  # such a script's `train` makes its own
             agent = script.Agent(args, env)
-        capturer = state.Capturer(agent)
-        with claimed(folder):
-            if (folder / "checkpoint.pt").exists():
-                header = identity | {"wandb_id": resume(folder, agent, identity)}
-            else:
-                header = identity | {"wandb_id": os.environ.get("WANDB_RUN_ID") or secrets.token_hex(8)}
-            train(script, args, Saver(folder, header, capturer, checkpoint_frequency))
+        ready = {} if format1.is_old(script) else {"env": stack.enter_context(env)}
+        wandb_id = saved["wandb_id"] if saved else os.environ.get("WANDB_RUN_ID") or secrets.token_hex(8)
+        header = {"script": path.name, "args": flags(args), "typed": given, "wandb_id": wandb_id}
+        saver = Saver(folder, header, state.Capturer(agent), checkpoint_frequency)
+        if saved:
+            resume(folder, saved, script, args, agent)
+        if agent.step or format1.is_old(script):
+            saver.source = Path(script.__file__ or "").read_bytes()
+        saver.save()  # marks the folder as resumable from its first moment
+        if args.track:
+            os.environ.update(WANDB_RUN_ID=wandb_id, WANDB_RESUME="allow")
+        script.train(args, agent, saver, **ready)
+        saver.save()  # so that the run can be carried on
 
 
-def require_same_run(folder: Path, saved: dict[str, Any], identity: dict[str, Any]) -> None:
-    if (name := Path(saved["script"]).name) != identity["script"]:
-        raise Refusal(f"{folder} holds a run of {name}, not of {identity['script']}: choose another --run-dir")
-    old, new = saved["args"], identity["args"]
-    changed = [key for key in old | new if key != "run_dir" and old.get(key) != new.get(key)]
-    if changed:
-        differences = "; ".join(f"--{key.replace('_', '-')} {old.get(key)}, not {new.get(key)}" for key in changed)
+def settled(folder: Path, saved: dict[str, Any], path: Path, args: Any, given: list[str]) -> dict[str, Any]:
+    """The settings to go on with: the saved ones, except for more steps. The command must not ask for others."""
+    if (name := Path(saved["script"]).name) != path.name:
+        raise Refusal(f"{folder} holds a run of {name}, not of {path.name}: choose another --run-dir")
+    old, new = saved["args"], flags(args)
+    if "total_timesteps" in given and args.total_timesteps > old["total_timesteps"]:
+        old = old | {"total_timesteps": args.total_timesteps}
+    differing = {key: old.get(key, format1.IMPLIED.get(key)) for key in new if key != "run_dir"}
+    differing = {key: value for key, value in differing.items() if value != new[key]}
+    # Where neither this command nor the last one sets a flag, only its default has changed.
+    if changed := [key for key in differing if key in given or key in saved.get("typed", [])]:
+        differences = "; ".join(f"--{key.replace('_', '-')} {differing[key]}, not {new[key]}" for key in changed)
         raise Refusal(f"the run in {folder} has {differences}: repeat its flags, or choose another --run-dir")
+    if kept := [f"--{key.replace('_', '-')} {value}" for key, value in differing.items() if value is not None]:
+        print(f"the run keeps its own {', '.join(kept)}", file=sys.stderr)
+    return old | {"run_dir": args.run_dir}
+
+
+def own_code_and_settings(
+    folder: Path, saved: dict[str, Any], path: Path, args: Any, given: list[str]
+) -> tuple[ModuleType, Any]:
+    settings, script, copy = settled(folder, saved, path, args, given), load(path), folder / "script.py"
+    if saved["format"] == 1 and not format1.is_old(script):
+        settings = format1.settings(settings)
+    if step_of(saved) and copy.exists() and copy.read_bytes() != path.read_bytes():
+        print(f"{path.name} has changed since the run began, so the run goes on with {copy}", file=sys.stderr)
+        script = load(copy.resolve(), path.parent)
+        return script, args_from(script, settings)
+    # JSON has lost the types of some values, so take from it only those that the command has not got right.
+    return script, replace(args, **{key: settings[key] for key, now in flags(args).items() if settings.get(key, now) != now})
 
 
 @contextmanager
@@ -82,26 +119,38 @@ def claimed(folder: Path) -> Iterator[None]:
         never_began = new and not (folder / "config.json").exists()
         if never_began:
             (folder / "checkpoint.pt").unlink(missing_ok=True)
-        (folder / "run.lock").unlink(missing_ok=True)
         lock.release()
+        with suppress(OSError):  # Windows refuses if another run has just taken it
+            (folder / "run.lock").unlink()
         for path in created if never_began else []:
             if not any(path.iterdir()):
                 path.rmdir()
 
 
-def resume(folder: Path, agent: Any, identity: dict[str, Any]) -> str:
-    """Put the agent and the folder back to the last checkpoint. Return the run's W&B id."""
-    saved = checkpoint.read(folder / "checkpoint.pt")
-    require_same_run(folder, saved, identity)
-    state.restore(agent, saved["state"])
-    if agent.step == 0:  # `train` begins such a run anew, and wants the folder free
+def step_of(saved: dict[str, Any]) -> int:
+    return saved["state"]["agent"][1]["step"][1]
+
+
+def resume(folder: Path, saved: dict[str, Any], script: ModuleType, args: Any, agent: Any) -> None:
+    """Put the agent and the folder back to the last checkpoint."""
+    if not step_of(saved) and (folder / "result.json").exists():
+        raise Refusal(f"the run in {folder} finished before its first checkpoint, so it cannot be carried on")
+    migrate = saved["format"] == 1 and not format1.is_old(script)
+    if not step_of(saved):  # `train` begins such a run anew, and wants the folder free
         for name in RUN_FILES:
             (folder / name).unlink(missing_ok=True)
     else:
+        (format1.restore if migrate else state.restore)(agent, saved["state"])
+        config = json.loads((folder / "config.json").read_text()) | {"args": flags(args)}
+        if migrate:
+            config["network"] = str(agent.model)
+            torch.save({name: weight.cpu() for name, weight in agent.model.state_dict().items()}, folder / "weights.tmp")
+            os.replace(folder / "weights.tmp", folder / "model.pt")
+        (folder / "result.json").unlink(missing_ok=True)
+        (folder / "config.tmp").write_text(json.dumps(config, indent=2))
+        os.replace(folder / "config.tmp", folder / "config.json")
         (folder / "metrics.csv").write_bytes(saved["metrics"].encode())
-    edited = "" if saved["source"] == identity["source"] else f" (with a {identity['script']} that has since changed)"
-    print(f"resuming from step {agent.step}{edited}", flush=True)
-    return saved["wandb_id"]
+    print(f"resuming from step {agent.step}", flush=True)
 
 
 class Saver:
@@ -109,8 +158,9 @@ class Saver:
 
     def __init__(self, folder: Path, header: dict[str, Any], capturer: state.Capturer, frequency: int | None) -> None:
         self.folder, self.header, self.capturer, self.frequency = folder, header, capturer, frequency
-        self.saved_step, self.due = capturer.agent.step, time.monotonic() + 30
+        self.saved_step, self.due = 0, 0.0
         self.first_episode = True
+        self.source = b""  # the script, where its own `train` does not keep a copy
 
     def __call__(self) -> None:
         step = self.capturer.agent.step
@@ -123,14 +173,8 @@ class Saver:
     def save(self) -> None:
         started, self.saved_step = time.monotonic(), self.capturer.agent.step
         metrics = (self.folder / "metrics.csv").read_bytes().decode() if self.saved_step else ""
+        if self.saved_step and self.source and not (self.folder / "script.py").exists():
+            (self.folder / "script.py").write_bytes(self.source)
         content = {"metrics": metrics, "state": self.capturer.capture()}
         checkpoint.write(self.folder / "checkpoint.pt", self.header | content)
         self.due = time.monotonic() + max(30, 50 * (time.monotonic() - started))
-
-
-def train(script: ModuleType, args: Any, saver: Saver) -> None:
-    if saver.saved_step == 0:
-        saver.save()  # marks the folder as resumable from its first moment
-    if args.track:
-        os.environ.update(WANDB_RUN_ID=saver.header["wandb_id"], WANDB_RESUME="allow")
-    script.train(args, saver.capturer.agent, saver)

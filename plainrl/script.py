@@ -1,12 +1,12 @@
 """Loading a script by its path, and reading its command line."""
 
 import functools
-import importlib.util
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,26 +27,46 @@ def find(name: str) -> Path:
     raise Refusal(f"there is no Python script {name}")
 
 
+def load(path: Path, home: Path | None = None) -> ModuleType:
+    """Import the file as it is now. The modules that it imports may lie in `home`, by default its own folder."""
+    return executed(path, path.read_bytes(), home or path.parent)
+
+
 @functools.cache
-def load(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"plainrl_script_{abs(hash(path))}", path)
-    assert spec and spec.loader
-    script = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))  # as `python script.py` does
-    spec.loader.exec_module(script)
+def executed(path: Path, source: bytes, home: Path) -> ModuleType:
+    """Unlike `import`, this writes no __pycache__ into a run's folder."""
+    script = ModuleType(f"plainrl_script_{abs(hash((path, source)))}")
+    sys.modules[script.__name__], script.__file__ = script, str(path)
+    sys.path.insert(0, str(home))  # as `python script.py` does
+    exec(compile(source, path, "exec"), vars(script))
     if missing := [name for name in NEEDED if not hasattr(script, name)]:
         raise Refusal(f"{path} lacks {', '.join(missing)}: it must have the shape of dqn.py")
     return script
 
 
+def without_python(command: Sequence[str]) -> Sequence[str]:
+    return command[1:] if command and Path(command[0]).name.rstrip("0123456789.") == "python" else command
+
+
 def parse(command: Sequence[str]) -> tuple[Path, Any]:
     """The script and the Args of a command such as `dqn.py --seed 2`, with or without `python` before it."""
-    if command and Path(command[0]).name.rstrip("0123456789.") == "python":
-        command = command[1:]
-    if not command:
+    if not (command := without_python(command)):
         raise Refusal("name a script after --, as in: -- dqn.py --env-id CartPole-v1")
     path = find(command[0])
     return path, tyro.cli(load(path).Args, prog=path.name, args=command[1:])
+
+
+def typed(command: Sequence[str], args: Any) -> list[str]:
+    """The fields of Args that the command sets itself."""
+    words = {re.split("[=.]", word[2:])[0].replace("-", "_") for word in command if word.startswith("--")}
+    return [name for name in flags(args) if {name, f"no_{name}"} & words]
+
+
+def args_from(script: ModuleType, settings: dict[str, Any]) -> Any:
+    """The script's Args with saved settings. Those that it has no flag for are left out."""
+    known = [field for field in fields(script.Args) if field.name in settings]
+    tuples = {field.name: tuple(settings[field.name]) for field in known if isinstance(field.default, tuple)}
+    return script.Args(**{field.name: settings[field.name] for field in known} | tuples)
 
 
 def flags(args: Any) -> dict[str, Any]:

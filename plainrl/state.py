@@ -100,7 +100,8 @@ class Capturer:
         return kind, content
 
 
-def restore(agent: Any, state: dict[str, Any]) -> None:
+def restore(agent: Any, state: dict[str, Any], stand_ins: bool = False) -> None:
+    """With `stand_ins`, an object that the agent lacks comes back as a bare namespace, for a migration to read."""
     restored: dict[str, Any] = {}
 
     def expect(condition: bool, path: str) -> None:
@@ -110,6 +111,8 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
     def walk(old: Any, saved: tuple[str, Any], path: str) -> Any:
         """What belongs at this path: `old`, overwritten, where it can be."""
         kind, content = saved
+        if stand_ins and old is None and kind in ("object", "generator"):
+            old = types.SimpleNamespace() if kind == "object" else np.random.default_rng()
         new = restored[path] = old
         if kind == "scalar":
             new = content
@@ -144,7 +147,7 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
             expect(isinstance(old, torch.optim.Optimizer), path)
             old.load_state_dict(walk(None, content, path + ":"))
         elif kind == "object":
-            fields = attributes(old)
+            fields = {} if stand_ins else attributes(old)
             expect(fields is not None and fields.keys() <= content.keys(), path)
             for name, item in content.items():
                 before = getattr(old, name, None)
@@ -158,4 +161,4 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
     torch.set_rng_state(torch_state)
     np.random.set_state(numpy_state)
     random.setstate(python_state)
-    torch.cuda.set_rng_state_all([tensor.clone() for tensor in state["cuda"]])
+    torch.cuda.set_rng_state_all([tensor.clone() for tensor in state["cuda"][: torch.cuda.device_count()]])

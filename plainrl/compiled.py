@@ -1,0 +1,623 @@
+"""What --compile does: it records an ordinary function's tensor operations once, and replays them as compiled code.
+
+A replay runs no Python, so it would miss anything that Python reads or changes on the way. `Watch` therefore finds all
+the state that the function can reach, and each call first checks that none of it has changed. A function that cannot
+be replayed faithfully runs as it is written, after a warning.
+
+This module knows no algorithm, and imports nothing of the project.
+"""
+
+import dis
+import enum
+import functools
+import operator
+import os
+import shutil
+import sys
+import types
+from collections import OrderedDict, defaultdict, deque, namedtuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, fx, nn
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+OLDEST_TORCH = "2.11"
+aten = torch.ops.aten
+
+
+def speed_up(update: Callable, agent: Any) -> tuple[Callable, Callable]:
+    """Faster versions of a script's `update` and of its agent's `act`."""
+    if torch.__version__ < OLDEST_TORCH:
+        raise ImportError(f"it also needs torch {OLDEST_TORCH} or later, and this is {torch.__version__}")
+    compiler = os.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
+    if not shutil.which(compiler):
+        raise ImportError(f"{compiler} is not installed; the variable CXX can name another")
+    policy = Replayed(agent.policy).call
+
+    def act(*args: Any, **kwargs: Any) -> Any:
+        agent.policy = policy  # for this call alone, so that evaluation scores what `plainrl play` does
+        try:
+            return agent.act(*args, **kwargs)
+        finally:
+            del agent.policy
+
+    return Replayed(update).call, act
+
+
+class Unrecordable(Exception):
+    """Says what the function does that a replay would not."""
+
+
+class Replayed:
+    """A function, with a recording for each kind of call that it has met."""
+
+    def __init__(self, function: Callable) -> None:
+        self.function, self.eager = function, False
+        self.recordings: dict[tuple, list[Recording]] = defaultdict(list)
+        self.calls, self.attempts = 0, 0
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        if self.eager:
+            return self.function(*args, **kwargs)
+        self.calls += 1
+        kind: list = [torch.is_grad_enabled(), *kwargs]
+        tensors: list[Tensor] = []
+        floats: list[float] = []
+        split((*args, *kwargs.values()), kind, tensors, floats)
+        recordings = self.recordings[tuple(kind)]
+        for recording in recordings:
+            if recording.holds(floats):
+                return recording.replay(tensors, floats)
+
+        self.attempts += 1
+        reason = "its arguments, or Python values that it reads, keep changing"
+        try:
+            if self.attempts <= 6 + self.calls // 500:
+                recordings[:] = [self.record(args, kwargs, tensors, floats), *recordings[:3]]
+                return recordings[0].replay(tensors, floats)
+        except Changed as change:  # which is fine now and then: an optimizer's first step creates its state
+            if self.attempts < 6 + self.calls // 500:
+                return self.function(*args, **kwargs)
+            reason = str(change)
+        except Unrecordable as error:
+            reason = str(error)
+        name = self.function.__name__
+        advice = f"For the speed, move that out of `{name}`, and pass in tensors, floats or flags."
+        print(f"warning: --compile leaves `{name}` uncompiled, because {reason}. {advice}", file=sys.stderr)
+        self.eager = True
+        return self.function(*args, **kwargs)
+
+    def record(self, args: tuple, kwargs: dict, tensors: list[Tensor], floats: list[float]) -> "Recording":
+        watch = Watch(self.function, *args, *kwargs.values())
+        try:
+            return Recording(self.function, args, kwargs, tensors, floats, watch, fixed_floats=False)
+        except Changed:
+            raise
+        except Unrecordable:  # perhaps Python needs a float's value, as in `if noise > 0`
+            return Recording(self.function, args, kwargs, tensors, floats, watch, fixed_floats=True)
+
+
+class Changed(Unrecordable):
+    """The function changed Python's state."""
+
+
+def split(values: tuple, kind: list, tensors: list[Tensor], floats: list[float]) -> None:
+    """Sort arguments into the recording's inputs, and `kind`: all else about them, for which a recording is made."""
+    for value in values:
+        if type(value) is Tensor and not value.requires_grad:
+            tensors.append(value.contiguous())
+            kind += value.shape, value.dtype, value.is_cpu
+        elif isinstance(value, float):
+            floats.append(value)
+            kind.append(float)
+        elif isinstance(value, tuple):
+            kind += type(value), len(value)
+            split(value, kind, tensors, floats)
+        else:
+            kind.append((type(value), value) if isinstance(value, CONSTANTS) else id(value))
+
+
+def joined(value: Any, tensors: Iterator, floats: Iterator) -> Any:
+    """The inverse of `split`, with other tensors and floats."""
+    if type(value) is Tensor and not value.requires_grad:
+        return next(tensors)
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)([joined(item, tensors, floats) for item in value])
+    return next(floats) if isinstance(value, float) else value
+
+
+# Finding the Python state that a function can reach.
+
+CONSTANTS = (type(None), int, float, str, bytes, range, np.number, np.bool_, enum.Enum, torch.dtype, torch.device)
+PURE = {"torch", "builtins", "math", "operator", "_operator", "functools", "_functools", "itertools", "typing", "abc"}
+PURE |= {"collections", "contextlib", "types"}
+IMPURE = [print, input, open, eval, exec, globals, __import__, torch.manual_seed, torch.seed, torch.set_rng_state]
+IMPURE += [torch.save, torch.load, torch.Generator]
+HOOKS = ["_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"]
+MODULE_INTERNALS = vars(nn.Module()).keys() - {"training"}
+NEVER_IMPLICIT = {"__init__", "__post_init__", "__new__", "__repr__", "__eq__", "__getnewargs__", "__replace__"}
+
+
+Field = namedtuple("Field", "field")  # for the type of a NamedTuple's fields, which has no public name
+
+
+class Cell:
+    """A closure's variable, as a container of one item."""
+
+    def __init__(self, cell: types.CellType) -> None:
+        self.cell = cell
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, _: int) -> Any:
+        return self.cell.cell_contents
+
+
+def is_pure(module: str | None) -> bool:
+    """Whether this library's results follow from its arguments, so that its code need not be read."""
+    return (module or "").partition(".")[0] in PURE
+
+
+def instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from instructions(constant)
+
+
+class Watch:
+    """All that the user's code can reach from some values, found by reading its bytecode, so also on paths not taken.
+
+    An attribute counts as reached if any of that code names it. Anything whose state cannot be compared is refused.
+    """
+
+    def __init__(self, *roots: Any) -> None:
+        self.read: set[str] = set()  # attributes that the code reads or writes; "*" if it computes their names
+        self.called: set[str] = set()  # attributes that it only calls
+        known = -1
+        while known < (known := len(self.read) + len(self.called)):
+            self.seen: dict[int, Any] = {}
+            self.slots: list[tuple[Any, Any, Any]] = []  # a container, a key, and the value there
+            self.containers: list[Any] = []
+            self.tensors: list[Tensor] = []
+            self.optimizers: list[torch.optim.Optimizer] = []
+            self.classes: dict[int, type] = {}
+            for root in roots:
+                self.visit_argument(root)
+            for name in HOOKS:
+                self.visit(getattr(nn.modules.module, f"_global{name}"), "a global hook")
+        by_value = [slot for slot in self.slots if isinstance(slot[2], float | int | str)]
+        by_identity = [slot for slot in self.slots if not isinstance(slot[2], float | int | str)]
+        self.by_value, self.by_identity = ([[s[i] for s in slots] for i in range(3)] for slots in (by_value, by_identity))
+        self.lengths = list(map(len, self.containers))
+        self.addresses = list(map(Tensor.data_ptr, self.tensors))
+        self.parameters = [tensor for tensor in self.tensors if isinstance(tensor, nn.Parameter)]
+        self.settings = list(map(PARAMETER_SETTINGS, self.parameters))
+
+    def holds(self, gradients: bool = True) -> bool:
+        """Whether all is as it was found. This runs at every call, so its loops are those of `map`."""
+        (containers, keys, values), (holders, names, objects) = self.by_value, self.by_identity
+        try:
+            return (
+                list(map(len, self.containers)) == self.lengths
+                and all(map(operator.is_, map(operator.getitem, holders, names), objects))
+                and list(map(operator.getitem, containers, keys)) == values
+                and list(map(Tensor.data_ptr, self.tensors)) == self.addresses
+                and (not gradients or list(map(PARAMETER_SETTINGS, self.parameters)) == self.settings)
+            )
+        except (LookupError, RuntimeError, ValueError):  # a key has gone, or a number has become an array
+            return False
+
+    def visit_argument(self, value: Any) -> None:
+        if isinstance(value, tuple):
+            self.visit_class(type(value))
+            for item in value:
+                self.visit_argument(item)
+        elif type(value) is not Tensor or value.requires_grad:
+            self.visit(value, "an argument")
+
+    def watch(self, container: Any, keys: Any, name: str = "") -> None:
+        self.containers.append(container)
+        for key in list(keys):
+            self.slots.append((container, key, container[key]))
+            self.visit(container[key], name or f"`{key}`")
+
+    def named(self, namespace: Any) -> list[str]:
+        """Those of these attributes that the code may use."""
+        callables = {key for key in self.called & namespace.keys() if not isinstance(namespace[key], CONSTANTS)}
+        return [key for key in namespace if key in self.read or key in callables or "*" in self.read]
+
+    def visit(self, value: Any, name: str) -> None:
+        if isinstance(value, CONSTANTS + (np.ufunc,)) or id(value) in self.seen:
+            return
+        self.seen[id(value)] = value
+        if any(value is impure for impure in IMPURE):
+            raise Unrecordable(f"it uses {name}")
+        if type(value) in (Tensor, nn.Parameter):
+            self.tensors.append(value)
+            self.visit((value._backward_hooks, value._post_accumulate_grad_hooks), name)
+        elif isinstance(value, tuple | frozenset):
+            for item in value:
+                self.visit(item, name)
+        elif type(value) in (list, deque):
+            self.watch(value, range(len(value)), name)
+        elif type(value) in (dict, OrderedDict, defaultdict):
+            self.watch(value, value, name)
+        elif isinstance(value, types.FunctionType):
+            self.visit_function(value)
+        elif isinstance(value, types.MethodType):
+            self.visit((value.__func__, value.__self__), name)
+        elif isinstance(value, functools.partial):
+            self.visit((value.func, value.args, value.keywords), name)
+        elif isinstance(value, property):
+            self.visit((value.fget, value.fset), name)
+        elif isinstance(value, staticmethod | classmethod):
+            self.visit(value.__func__, name)
+        elif isinstance(value, types.BuiltinFunctionType):
+            if not isinstance(value.__self__, types.ModuleType | None):
+                self.visit(value.__self__, name)
+            elif not is_pure(value.__module__):
+                raise Unrecordable(f"it uses {name}")
+        elif isinstance(value, types.ModuleType):
+            if is_pure(value.__name__):
+                self.visit(tuple(f for key in self.named(vars(value)) for f in IMPURE if f is vars(value)[key]), name)
+            elif value is np and "random" in self.read:  # which NumPy imports only once it is used
+                raise Unrecordable("it uses `np.random`")
+            else:
+                self.watch(vars(value), self.named(vars(value)))
+        elif isinstance(value, type):
+            self.called |= {"__init__", "__post_init__", "__new__"}
+            self.visit_class(value)
+        elif not isinstance(value, (torch.memory_format, type(Field.field))):
+            self.visit_object(value, name)
+
+    def visit_function(self, function: types.FunctionType) -> None:
+        if is_pure(function.__globals__.get("__name__")):  # but a decorator, such as no_grad, holds the user's code
+            self.visit(getattr(function, "__wrapped__", None), "a decorated function")
+            return
+        names = set()
+        for step in instructions(function.__code__):
+            if step.opname == "IMPORT_NAME":
+                raise Unrecordable(f"it imports `{step.argval}`")
+            if step.opname.endswith("_GLOBAL"):
+                names.add(step.argval)
+            elif step.opname == "LOAD_METHOD" or "NULL|self" in step.argrepr:  # before Python 3.12, and since
+                self.called.add(step.argval)
+            elif step.opname.endswith("_ATTR"):
+                self.read.add(step.argval)
+        if names & {"getattr", "hasattr", "setattr", "vars", "attrgetter"} or self.read & {"__dict__", "attrgetter"}:
+            self.read.add("*")
+        self.watch(function.__globals__, sorted(names & function.__globals__.keys()))
+        for name in sorted(names - function.__globals__.keys()):
+            self.visit(function.__builtins__.get(name), f"`{name}`")  # type: ignore[attr-defined]
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            if name != "__class__":  # of super(), and already visited
+                self.watch(Cell(cell), [0], f"`{name}`")
+        self.watch(vars(function), self.named(vars(function)))
+        self.visit((function.__defaults__, function.__kwdefaults__), "a default argument")
+
+    def visit_class(self, cls: type) -> None:
+        inherited = {key for base in cls.__mro__ if is_pure(base.__module__) for key in vars(base)}
+        for base in cls.__mro__:
+            if not is_pure(base.__module__) and id(vars(base)) not in self.classes and base not in self.classes.values():
+                namespace = vars(base)
+                self.classes[id(namespace)] = base
+                methods = [key for key in namespace if isinstance(namespace[key], types.FunctionType)]
+                implicit = {key for key in methods if key in inherited or key.startswith("__")} - NEVER_IMPLICIT
+                self.watch(namespace, sorted(implicit | {key for key in self.named(namespace) if key[:2] != "__"}))
+
+    def visit_object(self, value: Any, name: str) -> None:
+        cls = type(value)
+        plain = cls is types.SimpleNamespace or cls.__basicsize__ == Cell.__basicsize__
+        if not (plain and hasattr(value, "__dict__")):
+            raise Unrecordable(f"it uses {name}, a {cls.__name__}")
+        self.visit_class(cls)
+        fields = vars(value)
+        from_torch = any(base.__module__.startswith("torch.") and base is not nn.Module for base in cls.__mro__)
+        keys = list(fields) if from_torch else self.named(fields)
+        if isinstance(value, nn.Module):
+            keys = ["training", *(key for key in keys if key not in MODULE_INTERNALS and key != "training")]
+            for key in ["_parameters", "_buffers", "_modules", *HOOKS]:
+                self.watch(fields[key], fields[key])
+            keys += ["forward"] * ("forward" in fields)
+        elif isinstance(value, torch.optim.Optimizer):
+            self.optimizers.append(value)
+            for group in value.param_groups:  # the rate is one of the recording's inputs
+                self.seen[id(group)] = group
+                self.watch(group, [key for key in group if key != "lr" or isinstance(group["lr"], Tensor)])
+        self.watch(fields, keys)
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Afterwards put back all that has been changed meanwhile, and torch's generators."""
+        tensors = [(t, t.data, t.detach().clone(), t.requires_grad, t.grad if t.is_leaf else None) for t in self.tensors]
+        contents = [(c, dict(c) if hasattr(c, "keys") else [c[i] for i in range(len(c))]) for c in self.containers]
+        try:
+            with torch.random.fork_rng(devices={tensor.device for tensor in self.tensors if tensor.is_cuda}):
+                yield
+        finally:
+            for tensor, memory, values, requires_grad, grad in tensors:
+                tensor.data = memory.copy_(values)
+                if tensor.is_leaf:
+                    tensor.requires_grad, tensor.grad = requires_grad, grad
+            for container, content in contents:
+                self.put_back(container, content)
+
+    def put_back(self, container: Any, content: Any) -> None:
+        if isinstance(container, Cell):
+            container.cell.cell_contents = content[0]
+        elif isinstance(content, list):
+            container.clear()
+            container.extend(content)
+        elif cls := self.classes.get(id(container)):
+            for key in container.keys() - content.keys():
+                delattr(cls, key)
+            for key in [key for key in content if container.get(key) is not content[key]]:
+                setattr(cls, key, content[key])
+        else:
+            for key in container.keys() - content.keys():
+                del container[key]
+            container.update(content)
+
+
+PARAMETER_SETTINGS = operator.attrgetter("requires_grad", "_backward_hooks")
+
+
+# Recording.
+
+
+class ScalarsStayTensors(TorchFunctionMode):
+    """Lets torch.optim compute with its step count and its rate as tensors, where it would use Python's numbers."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = dict(kwargs or {}), getattr(func, "__name__", "")
+        if func is Tensor.item and sys._getframe(1).f_code.co_name == "_get_value":
+            return args[0].double()
+        if name in ("tolist", "numpy", "__array__", "data_ptr", "__repr__"):
+            raise Unrecordable("it reads a tensor's values into Python")
+        for keyword in ("alpha", "value") if name.rstrip("_") in ("add", "sub", "addcmul", "addcdiv") else ():
+            if isinstance(kwargs.get(keyword), Tensor):
+                args = (args[0], kwargs.pop(keyword) * args[1], *args[2:])
+        return func(*args, **kwargs)
+
+
+class NoReadingBack(TorchDispatchMode):
+    """Refuses the operations by which a tensor's values could steer Python."""
+
+    def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is aten.index.Tensor:
+            steers = any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in args[1])
+        else:
+            steers = torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags
+        if steers:
+            raise Unrecordable("it reads a tensor's values into Python, as `.item()`, `if` and indexing by a mask do")
+        return func(*args, **(kwargs or {}))
+
+
+class Recording:
+    """One path through a function, compiled. Making it changes nothing."""
+
+    def __init__(
+        self,
+        function: Callable,
+        args: tuple,
+        kwargs: dict,
+        tensors: list[Tensor],
+        floats: list[float],
+        watch: Watch,
+        fixed_floats: bool,
+    ) -> None:
+        self.watch, self.fixed = watch, floats if fixed_floats else None
+        groups = [group for optimizer in watch.optimizers for group in optimizer.param_groups]
+        self.rated = [group for group in groups if not isinstance(group["lr"], Tensor)]
+        self.numbers = np.array([0.0, *floats, *(group["lr"] for group in self.rated)])  # never empty
+        device = next((tensor.device for tensor in [*tensors, *watch.tensors] if not tensor.is_cpu), "cpu")
+        inputs = [*(tensor.clone() for tensor in tensors), torch.tensor(self.numbers, device=device)]
+        learners = [tensor for tensor in watch.tensors if tensor.requires_grad and tensor.is_leaf]
+        stale = [torch.zeros_like(tensor) for tensor in learners]
+        self.gradients = False
+
+        def traced(*_: Tensor) -> list[Tensor]:
+            """It uses the tensors themselves, which make_fx recognises as its inputs."""
+            numbers = inputs[-1].unbind()[1:]
+            given = joined((args, tuple(kwargs.values())), iter(inputs), iter(self.fixed or numbers))
+            rates = list(zip(self.rated, numbers[len(floats) :], strict=True))
+            for tensor, grad in zip(learners, stale, strict=True):
+                tensor.grad = grad
+            versions = [tensor._version for tensor in learners]
+            with unfused(groups, rates), ScalarsStayTensors(), NoReadingBack():
+                result = function(*given[0], **dict(zip(kwargs, given[1], strict=True)))
+            if not watch.holds():
+                raise Changed("it changes Python values, such as a counter, a list or a scheduler")
+            for tensor, grad, version in zip(learners, stale, versions, strict=True):
+                self.gradients |= tensor.grad is not grad
+                if tensor.grad is not grad and tensor.grad is not None and tensor._version == version:
+                    raise Unrecordable("it leaves gradients for a later step")
+            self.results, self.structure = pytree.tree_flatten(result)
+            outputs = [leaf for leaf in self.results if isinstance(leaf, Tensor)]
+            if any(output.requires_grad for output in outputs) and not self.gradients:
+                raise Unrecordable("it returns a tensor for a later `backward`")
+            if any(tensor._version for tensor in inputs):
+                raise Changed("it changes one of its arguments in place")
+            return [output.detach().clone() for output in outputs]
+
+        with watch.undone():
+            try:
+                graph = make_fx(traced)(*inputs, *watch.tensors, *stale)
+            except Unrecordable:
+                raise
+            except Exception as error:  # if the fault is the function's own, the eager call will raise it again
+                raise Unrecordable(f"recording it failed with {error!r}") from error
+            used = cleaned(graph, len(inputs))
+            if any(used[len(watch.tensors) :]):
+                raise Unrecordable("it uses gradients from before the call: begin with `zero_grad`")
+            state = [tensor.detach() for tensor, needed in zip(watch.tensors, used, strict=False) if needed]
+            self.run = runner(graph, inputs, state)
+        for tensor in learners if self.gradients else ():
+            tensor.grad = None  # a replay keeps its gradients to itself, and old ones would mislead
+        self.shared_numbers = torch.from_numpy(self.numbers)
+
+    def holds(self, floats: list[float]) -> bool:
+        return (self.fixed is None or self.fixed == floats) and self.watch.holds(self.gradients)
+
+    def replay(self, tensors: list[Tensor], floats: list[float]) -> Any:
+        if floats or self.rated:
+            self.numbers[1:] = floats + [group["lr"] for group in self.rated]
+        outputs = self.run([*tensors, self.shared_numbers])
+        if outputs and self.structure.num_nodes == 1:
+            return outputs[0]
+        fresh = iter(outputs)
+        return self.structure.unflatten([next(fresh) if isinstance(leaf, Tensor) else leaf for leaf in self.results])
+
+
+@contextmanager
+def unfused(groups: list[dict], rates: list[tuple[dict, Tensor]]) -> Iterator[None]:
+    """Have the optimizers spell out their arithmetic for the compiler to fuse, with their rates as tensors."""
+    before = [dict(group) for group in groups]
+    for group in groups:
+        group.update({key: False for key in ("fused", "foreach", "capturable") if key in group})
+    for group, rate in rates:
+        group["lr"] = rate
+    try:
+        yield
+        if any(group["lr"] is not rate or rate._version for group, rate in rates):
+            raise Changed("it sets a learning rate")
+    finally:
+        for group, old in zip(groups, before, strict=True):
+            group.update({key: old[key] for key in ("fused", "foreach", "capturable", "lr") if key in old})
+
+
+def cleaned(module: fx.GraphModule, arguments: int) -> list[bool]:
+    """Drop what the compiler has no use for. Of the inputs after the arguments, return which ones are left."""
+    graph = module.graph
+    for node in reversed(graph.nodes):
+        node.meta.clear()
+        if getattr(node.target, "namespace", "") == "profiler":
+            graph.erase_node(node)
+    graph.eliminate_dead_code()
+    for node in graph.find_nodes(op="get_attr"):
+        if any(user.target is not aten.lift_fresh_copy.default for user in node.users):
+            raise Unrecordable("it uses a tensor that is kept where it cannot be watched")
+    placeholders = graph.find_nodes(op="placeholder")[arguments:]
+    used = [bool(node.users) for node in placeholders]
+    for node in placeholders:
+        if not node.users:
+            graph.erase_node(node)
+    graph.set_codegen(fx.graph.CodeGen())
+    module.recompile()
+    return used
+
+
+# Compiling.
+
+
+def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor]) -> Callable:
+    """A function from the inputs to the outputs, which changes the state in place. Making it may change the state."""
+    on_gpu = inputs[-1].is_cuda
+    if any(tensor.is_cuda != on_gpu for tensor in [*inputs, *state]) or not (on_gpu or inputs[-1].is_cpu):
+        raise Unrecordable("its tensors are not all on the CPU or all on a CUDA device, as with an unfused optimizer")
+    key = (graph.code, *[(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in [*inputs, *state]])
+    key += tuple(str(getattr(graph, node.target).tolist()) for node in graph.graph.find_nodes(op="get_attr"))
+    if key not in COMPILED:
+        COMPILED[key] = inductor(graph, [*inputs, *state], on_gpu)
+    code = COMPILED[key]
+
+    def run(inputs: list[Tensor]) -> list[Tensor]:
+        return code(inputs + state)
+
+    return as_cuda_graph(run, inputs) if on_gpu else run
+
+
+COMPILED: dict[tuple, Callable] = {}
+
+
+def inductor(graph: fx.GraphModule, inputs: list[Tensor], on_gpu: bool) -> Callable:
+    """Inductor's code for the graph, as a function of one list."""
+    from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+    from torch._inductor.decomposition import select_decomp_table
+
+    def signature(module: fx.GraphModule) -> tuple[int, int]:
+        return len(module.graph.find_nodes(op="placeholder")), len(module.graph.output_node().args[0])  # type: ignore
+
+    expected, bare, products = signature(graph), [], []
+
+    def inner(module: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        products.extend(map(multiplications, module.graph.nodes))
+        unchanged = signature(module) == expected
+        code: Any = compile_fx_inner(module, *args, **kwargs)
+        bare.extend([code.current_callable] * unchanged)  # then the wrappers around it have nothing to do but cost time
+        return code
+
+    rules = select_decomp_table() | ({} if on_gpu else {aten.mm.default: small_mm, aten.addmm.default: small_addmm})
+    with torch.no_grad():
+        wrapped: Any = compile_fx(graph, inputs, inner, {"cpp_wrapper": not on_gpu, "size_asserts": False} | eval(os.environ.get("OPT", "{}")), rules)
+    code = bare[0] if bare else torch.no_grad()(lambda inputs: wrapped(*inputs))
+    return with_onednn(code) if not on_gpu and max(products) >= WIDE else code
+
+
+def small_mm(a: Tensor, b: Tensor) -> Any:
+    """Calling a library for a very small product costs more than a loop that is fused with its neighbours."""
+    if eval(os.environ.get("SMALL", "a.shape[0] == 1 and b.numel() <= 2**17")):
+        return (a[:, :, None] * b).sum(dim=1)
+    return NotImplemented
+
+
+def small_addmm(bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
+    product = small_mm(a, b)
+    if product is NotImplemented and os.environ.get("UNFUSE"):
+        product = a @ b
+    return product if product is NotImplemented else beta * bias + alpha * product
+
+
+WIDE = int(os.environ.get("WIDE", 2**23))  # multiplications in one product, from which oneDNN repays its slower call
+
+
+def multiplications(node: fx.Node) -> int:
+    if node.target in (aten.mm.default, aten.addmm.default):
+        a, b = (arg.meta["val"] for arg in node.args[-2:])  # type: ignore[union-attr]
+        return a.numel() * b.shape[1]
+    return 0
+
+
+def onednn_is_faster() -> bool:
+    cpu = torch.cpu.get_capabilities()
+    return bool(cpu.get("avx512_bf16") and not cpu.get("amx_bf16"))
+
+
+def with_onednn(function: Callable) -> Callable:
+    """On AMD's recent CPUs, oneDNN multiplies matrices twice as fast as torch's default library does.
+
+    Permitting bfloat16 is what makes torch call it, and without AMX it then still computes in float32.
+    """
+    if not onednn_is_faster():
+        return function
+    return torch.backends.mkldnn.flags(enabled=True, allow_tf32=None, fp32_precision="bf16")(function)
+
+
+def as_cuda_graph(run: Callable, inputs: list[Tensor]) -> Callable:
+    """The same function as one launch on the GPU. A CUDA graph reads and writes the same memory each time."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(inputs[-1].device)
+    stream.wait_stream(torch.cuda.current_stream(stream.device))
+    with torch.cuda.stream(stream):
+        for _ in range(3):  # loads and tunes the kernels, which a capture must not do
+            run(inputs)
+    with torch.cuda.graph(graph, stream=stream):
+        outputs = run(inputs)
+    torch.cuda.current_stream(stream.device).wait_stream(stream)
+
+    def replay(new: list[Tensor]) -> list[Tensor]:
+        for place, tensor in zip(inputs, new, strict=True):
+            place.copy_(tensor)
+        graph.replay()
+        return [output.clone() for output in outputs]
+
+    replay.state = run  # type: ignore[attr-defined]  # which keeps the graph's memory alive
+    return replay
