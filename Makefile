@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The oldest versions that the scripts declare. conda-forge has a CPU build of that torch, and PyPI does not.
+OLDEST_CONDA := python=3.11 pytorch-cpu=2.6 numpy=2.0 pip
+OLDEST_PIP := gymnasium==1.1.0 tyro==1.0.0 tqdm filelock hypothesis pytest pytest-xdist
 
 EXPERIMENTS := overestimation n_step priorities importance_weights policy_gradient ddpg_parts
 
-.PHONY: run test docs figures scores speed
+.PHONY: run test test-oldest gpu docs figures scores speed
 
 run: .venv/.base
 	$(BIN)/python ddpg.py --env-id Pendulum-v1
@@ -14,26 +17,45 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
 
+test-oldest: .venv-oldest/.ready
+	.venv-oldest/bin/python -m pytest -n 2 -k "not companion" $(addprefix tests/test_,\
+		dqn_maths.py per_maths.py ddpg_maths.py replay.py units.py editing.py runs.py own_environment.py)
+
+gpu: .venv/.peers
+	$(BIN)/python -c "import torch; torch.zeros(1, device='cuda')"
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks.speed --parts gpu
+
 docs: .venv/.dev
 	$(BIN)/python -m docs.build
 
 figures: .venv/.dev
 	for name in $(EXPERIMENTS); do $(BIN)/python -m experiments.$$name || exit 1; done
 
-scores: .venv/.dev
+scores: .venv/.peers
 	$(BIN)/python -m benchmarks.scores
 	$(BIN)/python -m docs.build
 
-speed: .venv/.dev
-	$(BIN)/pip install -q -r requirements.txt -e ".[peers]"
+speed: .venv/.peers
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.overheads
+	$(BIN)/python -m docs.build
 
 .venv/.base: requirements.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -r requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("$(PYTHON) is Python %d.%d, and plainrl needs \
+	3.11 or later. Name another, as in: make PYTHON=python3.11" % sys.version_info[:2])'
+	$(BIN)/python -c 'import sys, pip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install -r requirements.txt
 	touch $@
 
 .venv/.dev: .venv/.base pyproject.toml
-	$(BIN)/pip install -q -r requirements.txt -e ".[dev]"
+	$(BIN)/pip install -r requirements.txt -e ".[dev]"
+	touch $@
+
+.venv/.peers: .venv/.dev
+	$(BIN)/pip install -r requirements.txt -e ".[peers]"
+	touch $@
+
+.venv-oldest/.ready: Makefile
+	micromamba create --yes --quiet --prefix ./.venv-oldest --override-channels --channel conda-forge $(OLDEST_CONDA)
+	.venv-oldest/bin/python -m pip install $(OLDEST_PIP)
 	touch $@

@@ -8,9 +8,9 @@ Paper: Lillicrap et al. (2016), "Continuous control with deep reinforcement lear
 
     python ddpg.py --env-id Pendulum-v1
 
-Departures from the paper: small networks with running statistics and optional LayerNorm in place of batch
-normalisation, the action entering the critic at its first layer, learning rates that fall linearly to 0, and no weight
-decay. Hats mark target networks.
+Departures from the paper: small networks with running statistics and LayerNorm in place of batch normalisation, the
+action entering the critic at its first layer, noise whose size differs between episodes, learning rates that fall
+linearly to 0, and no weight decay. Hats mark target networks.
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ def td_target(batch: Batch, actor_target: Actor, critic_target: Critic, gamma: f
     return batch.reward + gamma * (1 - batch.terminated) * next_value
 
 
-def update(batch: Batch, agent: Agent, gamma: float, tau: float) -> dict[str, Tensor]:
+def update(batch: Batch, agent: Agent, gamma: float, tau: float) -> dict:
     """Take one gradient step on the critic's φ and one on the actor's θ, and let the targets follow."""
     actor, critic = agent.actor, agent.critic
     y = td_target(batch, agent.actor_target, agent.critic_target, gamma)
@@ -122,7 +122,7 @@ class Units(nn.Module):
         share = 1 / self.batches.add_(1)  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if batch.reward.any():
+        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change would distort what Q has learned
             self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches.add_(1))
 
     def standardize(self, obs: Tensor) -> Tensor:
@@ -197,8 +197,9 @@ class Args:
     tau: float = 0.01  # τ: how far the target networks move towards the online ones after each update
     exploration_noise: float = 0.4  # σ: the size of each push on the noise, in half-ranges of the action
     noise_reversion: float = 0.15  # κ: the pull of the noise towards 0; 1 makes it white
+    vary_noise: bool = True  # give each episode a random share of σ, so that some explore far and some finely
     hidden_sizes: tuple[int, ...] = (64, 64)  # the widths of the hidden layers, as in: 256 256
-    layer_norm: bool = False  # normalise each hidden layer, which steadies learning on harder tasks
+    layer_norm: bool = True  # normalise each hidden layer, which steadies learning
     normalize: bool = True  # learn alike in any units of the observations and rewards
     device: str = "cpu"  # where the networks run, such as cpu or cuda
     compile: bool = False  # slower to start, then faster; needs the plainrl package and a C++ compiler
@@ -269,13 +270,14 @@ def episodes(args: Args, env: gym.Env, agent: Agent) -> Iterator[dict[str, Any]]
         obs, _ = env.reset(seed=int(rng.integers(10**6, 10**9)))  # evaluation has the seeds from 0
         rewards, loss, mean_q, done = [], None, None, False
         noise = np.zeros(agent.action_size)  # each episode starts the sequence afresh
+        sigma = args.exploration_noise * (rng.random() if args.vary_noise else 1)
         while not done and agent.step < total:
             for group in agent.critic_optimizer.param_groups + agent.actor_optimizer.param_groups:
                 group["lr"] = linear_schedule(group.setdefault("initial_lr", group["lr"]), 0.0, agent.step, total)
             agent.step += 1
 
             # [DDPG-act]  a = μ(s; θ) + 𝒩, clipped to the bounds
-            noise = next_noise(noise, args.noise_reversion, args.exploration_noise, rng)
+            noise = next_noise(noise, args.noise_reversion, sigma, rng)
             action = (act(obs) + noise).clip(-1, 1)
             next_obs, reward, terminated, truncated, _ = env.step(action)
             buffer.add(obs, action, reward, next_obs, terminated)

@@ -40,7 +40,6 @@ import torch.nn.functional as F
 import tyro
 from gymnasium import spaces
 from torch import Tensor, nn
-from torch.optim import Optimizer
 from tqdm import tqdm
 
 
@@ -59,7 +58,7 @@ def td_target(batch: Batch, q_target: QNetwork, gamma: float) -> Tensor:
     return batch.reward + gamma * (1 - batch.terminated) * next_value
 
 
-def update(batch: Batch, q: QNetwork, q_target: QNetwork, optimizer: Optimizer, gamma: float) -> dict[str, Tensor]:
+def update(batch: Batch, q: QNetwork, q_target: QNetwork, optimizer: torch.optim.Optimizer, gamma: float) -> dict:
     """Take one gradient step on θ."""
     y = td_target(batch, q_target, gamma)
     value = q(batch.obs).gather(1, batch.action[:, None]).squeeze(1)  # Q(s, a; θ)
@@ -100,7 +99,7 @@ class Units(nn.Module):
         share = 1 / self.batches.add_(1)  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if batch.reward.any():
+        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change would distort what Q has learned
             self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches.add_(1))
 
     def standardize(self, obs: Tensor) -> Tensor:

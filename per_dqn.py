@@ -41,7 +41,6 @@ import torch.nn.functional as F
 import tyro
 from gymnasium import spaces
 from torch import Tensor, nn
-from torch.optim import Optimizer
 from tqdm import tqdm
 
 
@@ -60,7 +59,9 @@ def td_target(batch: Batch, q_target: QNetwork, gamma: float) -> Tensor:
     return batch.reward + gamma * (1 - batch.terminated) * next_value
 
 
-def update(batch: Batch, weights: Tensor, q: QNetwork, q_target: QNetwork, optimizer: Optimizer, gamma: float) -> dict:
+def update(
+    batch: Batch, weights: Tensor, q: QNetwork, q_target: QNetwork, optimizer: torch.optim.Optimizer, gamma: float
+) -> dict:
     """Take one gradient step on θ."""
     y = td_target(batch, q_target, gamma)
     value = q(batch.obs).gather(1, batch.action[:, None]).squeeze(1)  # Q(s, a; θ)
@@ -102,7 +103,7 @@ class Units(nn.Module):
         share = 1 / self.batches.add_(1)  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if batch.reward.any():
+        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change would distort what Q has learned
             self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches.add_(1))
 
     def standardize(self, obs: Tensor) -> Tensor:
@@ -168,32 +169,28 @@ class ReplayBuffer:
 
 
 class SumTree:
-    """Draws an index in proportion to its value, in O(log N). Each node holds the sum of its children."""
-
-    WIDTH = 16  # children of a node; the textbook's 2 work too, but more levels mean more NumPy calls
+    """Draws an index in proportion to its value, in O(log N). Node i holds the sum of its children, 2i and 2i + 1."""
 
     def __init__(self, capacity: int) -> None:
-        self.levels: list[np.ndarray] = []  # from the leaves up; row i of a level is the children of node i above it
-        while capacity > 1 or not self.levels:
-            capacity = math.ceil(capacity / self.WIDTH)
-            self.levels.append(np.zeros((capacity, self.WIDTH)))
+        depth = math.ceil(math.log2(capacity))
+        self.levels = [np.zeros(2**level) for level in range(depth, -1, -1)]  # from the leaves up to the root
 
     def total(self) -> float:
-        return self.levels[-1].sum()
+        return self.levels[-1][0]
 
     def set(self, nodes: np.ndarray, values: np.ndarray) -> None:
-        for level in self.levels:
-            level.put(nodes, values)
-            nodes = nodes // self.WIDTH  # their parents
-            values = level.take(nodes, axis=0).sum(axis=1)  # summed afresh, so that rounding never adds up
+        self.levels[0][nodes] = values
+        for children, parents in zip(self.levels, self.levels[1:], strict=False):
+            nodes = nodes // 2
+            parents[nodes] = children[2 * nodes] + children[2 * nodes + 1]  # afresh, so that rounding never adds up
 
     def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """Walk down from the root to a leaf, taking each child with its share of the sum."""
-        nodes = np.zeros(size, dtype=int)
-        for level in reversed(self.levels):
-            sums = level.take(nodes, axis=0).cumsum(axis=1)
-            point = rng.random((size, 1)) * sums[:, -1:]
-            nodes = nodes * self.WIDTH + (sums > point).argmax(axis=1)  # the first child whose sum passes the point
+        """Pick points between 0 and the total, and walk down from the root to the leaves in which they lie."""
+        nodes, points = np.zeros(size, dtype=int), rng.random(size) * self.total()
+        for children in reversed(self.levels[:-1]):
+            left, right = children[2 * nodes], children[2 * nodes + 1]
+            go_right = (points >= left) & (right > 0)  # rounding must not lead into an empty part
+            nodes, points = 2 * nodes + go_right, points - left * go_right
         return nodes
 
 

@@ -70,8 +70,16 @@ def order_up_to(level: float) -> Callable[[dict], float]:
     return lambda obs: level - obs["stock"].sum() - obs["ordered"].sum()
 
 
-if __name__ == "__main__":
+def best_level() -> tuple[float, int]:
+    """What that rule earns at its best level, and the level."""
+    return max((profit_of(order_up_to(level)), level) for level in range(1000, CAPACITY + 1, 50))
+
+
+def random_profit() -> float:
     rng = np.random.default_rng(0)
-    print(f"random orders earn {profit_of(lambda _: rng.uniform(0, LARGEST_ORDER)):,.0f}")
-    profit, level = max((profit_of(order_up_to(level)), level) for level in range(1000, 3001, 50))
-    print(f"ordering up to {level}, the best level, earns {profit:,.0f}")
+    return profit_of(lambda _: rng.uniform(0, LARGEST_ORDER))
+
+
+if __name__ == "__main__":
+    print(f"random orders earn {random_profit():,.0f}")
+    print("the order-up-to rule earns {:,.0f} at its best level, {}".format(*best_level()))

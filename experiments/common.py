@@ -3,9 +3,11 @@
 import shlex
 from pathlib import Path
 
+import numpy as np
 import torch
 from matplotlib.figure import Figure
 
+from per_dqn import ReplayBuffer
 from plainrl.grid import jobs
 from plainrl.launch import launch_jobs
 from plainrl.results import Run
@@ -15,11 +17,24 @@ torch.set_num_threads(1)
 
 
 def run_all(name: str, commands: dict[str, str], seeds: int) -> dict[str, list[Run]]:
-    """Run each labelled command with seeds 1, 2, … as `plainrl launch` does. Finished runs are reused."""
+    """Run each labelled command with seeds 1, 2, … as `plainrl launch` does. Finished runs are reused.
+
+    The claims are about the lectures' plain algorithms, so the runs have no running statistics.
+    """
     folder, numbers = ROOT / "runs/experiments" / name, list(range(1, seeds + 1))
-    grids = {label: jobs([shlex.split(command)], numbers, folder) for label, command in commands.items()}
+    grids = {
+        label: jobs([[*shlex.split(command), "--no-normalize"]], numbers, folder) for label, command in commands.items()
+    }
     launch_jobs([job for grid in grids.values() for job in grid])
     return {label: [Run.read(job.folder) for job in grid] for label, grid in grids.items()}
+
+
+def buffer_of(rewards: list[int]) -> ReplayBuffer:
+    """A full prioritized buffer of transitions with these rewards, each of which ends its episode."""
+    buffer = ReplayBuffer(len(rewards), np.zeros(1, np.float32), np.array(0), "cpu")
+    for reward in rewards:
+        buffer.add(1, 0, reward, 1, True)
+    return buffer
 
 
 def save(figure: Figure, name: str) -> None:

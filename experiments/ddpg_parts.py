@@ -7,9 +7,9 @@ from plainrl.plot import COLORS, band, panels
 
 SIGMA, KAPPA = 0.4, 0.15
 STATIONARY = SIGMA / (1 - (1 - KAPPA) ** 2) ** 0.5  # the standard deviation at which the sequence settles
-CAR = "ddpg.py --env-id MountainCarContinuous-v0 --total-timesteps 20000 --train-frequency 4 --layer-norm --gamma 0.99"
-CAR += " --eval-frequency 2000 --eval-episodes 2"
-PENDULUM = "ddpg.py --total-timesteps 8000 --eval-frequency 400 --eval-episodes 5"
+CAR = "ddpg.py --env-id MountainCarContinuous-v0 --total-timesteps 20000 --train-frequency 4 --gamma 0.99"
+CAR += " --eval-frequency 2000 --eval-episodes 2 --no-vary-noise"
+PENDULUM = "ddpg.py --total-timesteps 8000 --eval-frequency 400 --eval-episodes 5 --no-vary-noise --no-layer-norm"
 COMMANDS = {
     "MountainCarContinuous: noise": {
         "Ornstein-Uhlenbeck": f"{CAR} --exploration-noise {SIGMA} --noise-reversion {KAPPA}",

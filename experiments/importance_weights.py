@@ -7,8 +7,8 @@ error, so priorities replay it too often.
 import numpy as np
 import torch
 
-from experiments.common import save
-from per_dqn import MLP, Adam, Priorities, ReplayBuffer, update
+from experiments.common import buffer_of, save
+from per_dqn import QNetwork, Units, update
 from plainrl.plot import COLORS, band, panels
 
 SIZE, BATCH, UPDATES = 1000, 128, 1500
@@ -17,25 +17,23 @@ SIZE, BATCH, UPDATES = 1000, 128, 1500
 def learned_values(beta: float, seed: int, updates: int = UPDATES) -> np.ndarray:
     """Q at each update, with α = 1 and β held fixed."""
     torch.manual_seed(seed)
-    rng, q, state = np.random.default_rng(seed), MLP([1, 1], layer_norm=False), (np.float32, (1,))
-    dtypes = dict(obs=state, action=np.int64, reward=np.float32, next_obs=state, terminated=np.float32)
-    buffer, priorities, optimizer = ReplayBuffer(SIZE, "cpu", **dtypes), Priorities(SIZE, 1, 0.01), Adam(q)
-    priorities.new.extend(buffer.add(1, 0, 10 * (i % 10 == 0), 1, True) for i in range(SIZE))
+    rng, q = np.random.default_rng(seed), QNetwork(torch.nn.Linear(1, 1), Units(1, enabled=False))
+    buffer, optimizer = buffer_of([10 * (i % 10 == 0) for i in range(SIZE)]), torch.optim.Adam(q.parameters())
     values = []
     for step in range(updates):
-        indices, weights = priorities.sample(BATCH, beta, rng)
-        lr = torch.tensor(0.02 * (1 - step / updates))
-        _, value, delta = update(buffer.batch(indices), torch.from_numpy(weights).float(), q, q, optimizer, 0, lr)
-        priorities.update(indices, delta.numpy())
-        values.append(value.item())
+        batch, indices, weights = buffer.sample(BATCH, rng, alpha=1, beta=beta)
+        optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / updates)
+        stats = update(batch, weights, q, q, optimizer, gamma=0)
+        buffer.prioritize(indices, stats["delta"].numpy(), epsilon=0.01)
+        values.append(stats["mean_q"].item())
     return np.array(values)
 
 
 def distinct_share(alpha: float, seed: int) -> float:
     """The share of a batch that is not a repeat, when TD errors are log-normal and so have a heavy tail."""
-    rng, priorities = np.random.default_rng(seed), Priorities(SIZE, alpha, 0.01)
-    priorities.update(np.arange(SIZE), rng.lognormal(0, 2, SIZE))
-    return float(np.mean([len(set(priorities.sample(BATCH, 0, rng)[0])) / BATCH for _ in range(20)]))
+    rng, buffer = np.random.default_rng(seed), buffer_of([0] * SIZE)
+    buffer.prioritize(np.arange(SIZE), rng.lognormal(0, 2, SIZE), epsilon=0.01)
+    return float(np.mean([len(set(buffer.sample(BATCH, rng, alpha, beta=0)[1])) / BATCH for _ in range(20)]))
 
 
 def main() -> None:

@@ -9,8 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from experiments.common import save
-from per_dqn import Priorities
+from experiments.common import buffer_of, save
 from plainrl.plot import COLORS, panels
 
 SIZES, SEEDS = range(2, 13), range(10)
@@ -23,16 +22,15 @@ def updates_needed(n: int, alpha: float, seed: int) -> int:
     rng, gamma = np.random.default_rng(seed), 1 - 1 / n
     true = np.column_stack([np.zeros(n), gamma ** np.arange(n)[::-1]])
     q = rng.normal(0, 0.1, (n, 2))
-    priorities = Priorities(len(transitions), alpha, epsilon=1e-4)
-    priorities.new.extend(range(len(transitions)))
+    buffer = buffer_of([0] * len(transitions))  # for its priorities alone
     updates = 0
     while np.mean((q - true) ** 2) >= 1e-3:
         # With α = 0 priorities change nothing, so many draws can be made at once.
-        indices, _ = priorities.sample(1 if alpha else 1 + updates // 100, beta=0, rng=rng)
+        _, indices, _ = buffer.sample(1 if alpha else 1 + updates // 100, rng, alpha, beta=0)
         for s, a in (transitions[i] for i in indices):
             delta = (0 if a == 0 else 1 if s == n - 1 else gamma * q[s + 1].max()) - q[s, a]
             q[s, a] += delta / 4
-        priorities.update(indices[-1:], np.array([delta]))
+        buffer.prioritize(indices[-1:], np.array([delta]), epsilon=1e-4)
         updates += len(indices)
     return updates
 

@@ -10,6 +10,7 @@ This module knows no algorithm, and imports nothing of the project.
 import dis
 import enum
 import functools
+import hashlib
 import operator
 import os
 import shutil
@@ -18,11 +19,13 @@ import types
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, fx, nn
+from torch._inductor import test_operators  # noqa: F401  (registers `realize`)
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
@@ -96,6 +99,9 @@ class Replayed:
 
     def record(self, args: tuple, kwargs: dict, tensors: list[Tensor], floats: list[float]) -> "Recording":
         watch = Watch(self.function, *args, *kwargs.values())
+        fresh = [not (optimizer.state or isinstance(optimizer, torch.optim.SGD)) for optimizer in watch.optimizers]
+        if self.calls == 1 and fresh and all(fresh):  # finding this out by recording takes half a second
+            raise Changed("its optimizers have yet to create their state")
         try:
             return Recording(self.function, args, kwargs, tensors, floats, watch, fixed_floats=False)
         except Changed:
@@ -138,8 +144,8 @@ def joined(value: Any, tensors: Iterator, floats: Iterator) -> Any:
 CONSTANTS = (type(None), int, float, str, bytes, range, np.number, np.bool_, enum.Enum, torch.dtype, torch.device)
 PURE = {"torch", "builtins", "math", "operator", "_operator", "functools", "_functools", "itertools", "typing", "abc"}
 PURE |= {"collections", "contextlib", "types"}
-IMPURE = [print, input, open, eval, exec, globals, __import__, torch.manual_seed, torch.seed, torch.set_rng_state]
-IMPURE += [torch.save, torch.load, torch.Generator]
+IMPURE_BUILTINS = {"print", "input", "open", "eval", "exec", "globals", "breakpoint", "__import__"}
+IMPURE_IN_TORCH = {"manual_seed", "set_rng_state", "save", "load", "Generator"}
 HOOKS = ["_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"]
 MODULE_INTERNALS = vars(nn.Module()).keys() - {"training"}
 NEVER_IMPLICIT = {"__init__", "__post_init__", "__new__", "__repr__", "__eq__", "__getnewargs__", "__replace__"}
@@ -196,7 +202,9 @@ class Watch:
                 self.visit(getattr(nn.modules.module, f"_global{name}"), "a global hook")
         by_value = [slot for slot in self.slots if isinstance(slot[2], float | int | str)]
         by_identity = [slot for slot in self.slots if not isinstance(slot[2], float | int | str)]
-        self.by_value, self.by_identity = ([[s[i] for s in slots] for i in range(3)] for slots in (by_value, by_identity))
+        self.by_value, self.by_identity = (
+            [[s[i] for s in slots] for i in range(3)] for slots in (by_value, by_identity)
+        )
         self.lengths = list(map(len, self.containers))
         self.addresses = list(map(Tensor.data_ptr, self.tensors))
         self.parameters = [tensor for tensor in self.tensors if isinstance(tensor, nn.Parameter)]
@@ -239,8 +247,6 @@ class Watch:
         if isinstance(value, CONSTANTS + (np.ufunc,)) or id(value) in self.seen:
             return
         self.seen[id(value)] = value
-        if any(value is impure for impure in IMPURE):
-            raise Unrecordable(f"it uses {name}")
         if type(value) in (Tensor, nn.Parameter):
             self.tensors.append(value)
             self.visit((value._backward_hooks, value._post_accumulate_grad_hooks), name)
@@ -268,7 +274,8 @@ class Watch:
                 raise Unrecordable(f"it uses {name}")
         elif isinstance(value, types.ModuleType):
             if is_pure(value.__name__):
-                self.visit(tuple(f for key in self.named(vars(value)) for f in IMPURE if f is vars(value)[key]), name)
+                if value is torch and (impure := IMPURE_IN_TORCH.intersection(self.read | self.called)):
+                    raise Unrecordable(f"it uses `{min(impure)}` of torch")
             elif value is np and "random" in self.read:  # which NumPy imports only once it is used
                 raise Unrecordable("it uses `np.random`")
             else:
@@ -296,8 +303,8 @@ class Watch:
         if names & {"getattr", "hasattr", "setattr", "vars", "attrgetter"} or self.read & {"__dict__", "attrgetter"}:
             self.read.add("*")
         self.watch(function.__globals__, sorted(names & function.__globals__.keys()))
-        for name in sorted(names - function.__globals__.keys()):
-            self.visit(function.__builtins__.get(name), f"`{name}`")  # type: ignore[attr-defined]
+        if impure := names & IMPURE_BUILTINS:
+            raise Unrecordable(f"it uses `{min(impure)}`")
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             if name != "__class__":  # of super(), and already visited
                 self.watch(Cell(cell), [0], f"`{name}`")
@@ -307,7 +314,11 @@ class Watch:
     def visit_class(self, cls: type) -> None:
         inherited = {key for base in cls.__mro__ if is_pure(base.__module__) for key in vars(base)}
         for base in cls.__mro__:
-            if not is_pure(base.__module__) and id(vars(base)) not in self.classes and base not in self.classes.values():
+            if (
+                not is_pure(base.__module__)
+                and id(vars(base)) not in self.classes
+                and base not in self.classes.values()
+            ):
                 namespace = vars(base)
                 self.classes[id(namespace)] = base
                 methods = [key for key in namespace if isinstance(namespace[key], types.FunctionType)]
@@ -338,7 +349,9 @@ class Watch:
     @contextmanager
     def undone(self) -> Iterator[None]:
         """Afterwards put back all that has been changed meanwhile, and torch's generators."""
-        tensors = [(t, t.data, t.detach().clone(), t.requires_grad, t.grad if t.is_leaf else None) for t in self.tensors]
+        tensors = [
+            (t, t.data, t.detach().clone(), t.requires_grad, t.grad if t.is_leaf else None) for t in self.tensors
+        ]
         contents = [(c, dict(c) if hasattr(c, "keys") else [c[i] for i in range(len(c))]) for c in self.containers]
         try:
             with torch.random.fork_rng(devices={tensor.device for tensor in self.tensors if tensor.is_cuda}):
@@ -456,14 +469,17 @@ class Recording:
                 raise
             except Exception as error:  # if the fault is the function's own, the eager call will raise it again
                 raise Unrecordable(f"recording it failed with {error!r}") from error
+            wide = max(map(multiplications, graph.graph.nodes)) >= WIDE
+            hoist_scalars(graph.graph)
             used = cleaned(graph, len(inputs))
             if any(used[len(watch.tensors) :]):
                 raise Unrecordable("it uses gradients from before the call: begin with `zero_grad`")
             state = [tensor.detach() for tensor, needed in zip(watch.tensors, used, strict=False) if needed]
-            self.run = runner(graph, inputs, state)
+            self.run = runner(graph, inputs, state, wide)
         for tensor in learners if self.gradients else ():
             tensor.grad = None  # a replay keeps its gradients to itself, and old ones would mislead
         self.shared_numbers = torch.from_numpy(self.numbers)
+        self.bare = self.structure.is_leaf() and isinstance(self.results[0], Tensor)
 
     def holds(self, floats: list[float]) -> bool:
         return (self.fixed is None or self.fixed == floats) and self.watch.holds(self.gradients)
@@ -472,7 +488,7 @@ class Recording:
         if floats or self.rated:
             self.numbers[1:] = floats + [group["lr"] for group in self.rated]
         outputs = self.run([*tensors, self.shared_numbers])
-        if outputs and self.structure.num_nodes == 1:
+        if self.bare:
             return outputs[0]
         fresh = iter(outputs)
         return self.structure.unflatten([next(fresh) if isinstance(leaf, Tensor) else leaf for leaf in self.results])
@@ -493,6 +509,19 @@ def unfused(groups: list[dict], rates: list[tuple[dict, Tensor]]) -> Iterator[No
     finally:
         for group, old in zip(groups, before, strict=True):
             group.update({key: old[key] for key in ("fused", "foreach", "capturable", "lr") if key in old})
+
+
+def hoist_scalars(graph: fx.Graph) -> None:
+    """Have the optimizers' scalars computed once. Inductor would otherwise compute Adam's βᵗ anew for each weight."""
+
+    def is_scalar(node: fx.Node) -> bool:
+        return isinstance(value := node.meta.get("val"), Tensor) and value.ndim == 0 and value.dtype == torch.float64
+
+    for node in [node for node in graph.nodes if is_scalar(node) and node.target is not operator.getitem]:
+        if node.op == "call_function" and not all(map(is_scalar, node.users)):
+            with graph.inserting_after(node):
+                stored = graph.call_function(torch.ops._inductor_test.realize.default, (node,))
+            node.replace_all_uses_with(stored, lambda user: user is not stored and not is_scalar(user))  # noqa: B023
 
 
 def cleaned(module: fx.GraphModule, arguments: int) -> list[bool]:
@@ -519,16 +548,26 @@ def cleaned(module: fx.GraphModule, arguments: int) -> list[bool]:
 # Compiling.
 
 
-def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor]) -> Callable:
+COMPILED: dict[str, Callable] = {}
+WIDE = 2**23  # multiplications in one matrix product, from which oneDNN repays its slower call
+
+
+def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor], wide: bool) -> Callable:
     """A function from the inputs to the outputs, which changes the state in place. Making it may change the state."""
-    on_gpu = inputs[-1].is_cuda
-    if any(tensor.is_cuda != on_gpu for tensor in [*inputs, *state]) or not (on_gpu or inputs[-1].is_cpu):
+    on_gpu, tensors = inputs[-1].is_cuda, inputs + state
+    if not all(tensor.is_cuda if on_gpu else tensor.is_cpu for tensor in tensors):
         raise Unrecordable("its tensors are not all on the CPU or all on a CUDA device, as with an unfused optimizer")
-    key = (graph.code, *[(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in [*inputs, *state]])
-    key += tuple(str(getattr(graph, node.target).tolist()) for node in graph.graph.find_nodes(op="get_attr"))
+    layouts = [
+        (tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype, tensor.device) for tensor in tensors
+    ]
+    memories = [tensor.untyped_storage().data_ptr() for tensor in tensors]
+    constants = [getattr(graph, str(node.target)) for node in graph.graph.find_nodes(op="get_attr")]
+    program = graph.code, layouts, list(map(memories.index, memories)), [(c.dtype, c.tolist()) for c in constants]
+    machine = torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
+    key = hashlib.sha256(repr((program, machine)).encode() + Path(__file__).read_bytes()).hexdigest()
     if key not in COMPILED:
-        COMPILED[key] = inductor(graph, [*inputs, *state], on_gpu)
-    code = COMPILED[key]
+        COMPILED[key] = inductor(graph, tensors, key)
+    code = with_onednn(COMPILED[key]) if wide and not on_gpu else COMPILED[key]
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
         return code(inputs + state)
@@ -536,55 +575,55 @@ def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor]) -> 
     return as_cuda_graph(run, inputs) if on_gpu else run
 
 
-COMPILED: dict[tuple, Callable] = {}
+def inductor(graph: fx.GraphModule, tensors: list[Tensor], key: str) -> Callable:
+    """Inductor's code for the graph, as a function of one list. It is kept on disk, which spares the next run seconds."""
+    from torch._inductor.codecache import PyCodeCache, write_atomic
+    from torch._inductor.runtime.cache_dir_utils import cache_dir
 
+    path, on_cpu = Path(cache_dir(), "plainrl", f"{key}.py"), tensors[0].is_cpu
+    if path.exists():
+        return PyCodeCache.load(path.read_text(encoding="utf-8")).call
 
-def inductor(graph: fx.GraphModule, inputs: list[Tensor], on_gpu: bool) -> Callable:
-    """Inductor's code for the graph, as a function of one list."""
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
     from torch._inductor.decomposition import select_decomp_table
 
-    def signature(module: fx.GraphModule) -> tuple[int, int]:
-        return len(module.graph.find_nodes(op="placeholder")), len(module.graph.output_node().args[0])  # type: ignore
-
-    expected, bare, products = signature(graph), [], []
+    def signature(module: Any) -> tuple[int, int]:
+        return len(module.graph.find_nodes(op="placeholder")), len(module.graph.output_node().args[0])
 
     def inner(module: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
-        products.extend(map(multiplications, module.graph.nodes))
-        unchanged = signature(module) == expected
-        code: Any = compile_fx_inner(module, *args, **kwargs)
-        bare.extend([code.current_callable] * unchanged)  # then the wrappers around it have nothing to do but cost time
+        unchanged = signature(module) == expected  # then torch's wrappers around the code have nothing to do
+        code = compile_fx_inner(module, *args, **kwargs)
+        bare.extend([code] if unchanged else [])
         return code
 
-    rules = select_decomp_table() | ({} if on_gpu else {aten.mm.default: small_mm, aten.addmm.default: small_addmm})
+    expected = signature(graph)
+    bare: list[Any] = []
+    rules = select_decomp_table() | ({aten.addmm.default: one_row, aten.mm.default: few_columns} if on_cpu else {})
     with torch.no_grad():
-        wrapped: Any = compile_fx(graph, inputs, inner, {"cpp_wrapper": not on_gpu, "size_asserts": False} | eval(os.environ.get("OPT", "{}")), rules)
-    code = bare[0] if bare else torch.no_grad()(lambda inputs: wrapped(*inputs))
-    return with_onednn(code) if not on_gpu and max(products) >= WIDE else code
+        wrapped: Any = compile_fx(graph, list(tensors), inner, {"cpp_wrapper": on_cpu, "size_asserts": False}, rules)
+    if not (bare and on_cpu):
+        return torch.no_grad()(lambda inputs: wrapped(*inputs))
+    if not bare[0].constants:
+        write_atomic(str(path), bare[0].source_code, make_dirs=True, encode_utf_8=True)
+    return bare[0].current_callable
 
 
-def small_mm(a: Tensor, b: Tensor) -> Any:
-    """Calling a library for a very small product costs more than a loop that is fused with its neighbours."""
-    if eval(os.environ.get("SMALL", "a.shape[0] == 1 and b.numel() <= 2**17")):
-        return (a[:, :, None] * b).sum(dim=1)
-    return NotImplemented
+def one_row(bias: Tensor, x: Tensor, weight: Tensor, beta: float = 1, alpha: float = 1) -> Any:
+    """A small layer on a single state, as in acting, is faster as a fused loop than as a call of a library."""
+    if len(x) > 1 or weight.numel() > 2**17:
+        return NotImplemented
+    return beta * bias + alpha * (x[:, :, None] * weight).sum(dim=1)
 
 
-def small_addmm(bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
-    product = small_mm(a, b)
-    if product is NotImplemented and os.environ.get("UNFUSE"):
-        product = a @ b
-    return product if product is NotImplemented else beta * bias + alpha * product
+def few_columns(a: Tensor, b: Tensor) -> Any:
+    """A product with very few columns, such as the first layer's gradient, is faster as one with very few rows."""
+    return (b.T @ a.T).T if 1 < b.shape[1] <= 8 < a.shape[0] else NotImplemented
 
 
-WIDE = int(os.environ.get("WIDE", 2**23))  # multiplications in one product, from which oneDNN repays its slower call
-
-
-def multiplications(node: fx.Node) -> int:
-    if node.target in (aten.mm.default, aten.addmm.default):
-        a, b = (arg.meta["val"] for arg in node.args[-2:])  # type: ignore[union-attr]
-        return a.numel() * b.shape[1]
-    return 0
+def multiplications(node: Any) -> int:
+    if node.target not in (aten.mm.default, aten.addmm.default):
+        return 0
+    return node.meta["val"].numel() * node.args[-1].meta["val"].shape[0]
 
 
 def onednn_is_faster() -> bool:

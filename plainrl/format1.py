@@ -20,7 +20,9 @@ from torch import Tensor, nn
 from plainrl import Refusal, state
 
 # What format 1 did where there is now a flag. The last two are flags of examples/atari.py.
-IMPLIED = {"normalize": False, "press_fire": False, "reload_rom": True}
+IMPLIED = {"normalize": False, "vary_noise": False, "press_fire": False, "reload_rom": True}
+# The defaults that have changed since, by which `launch` finds the folders of a grid.
+OLD_DEFAULTS: dict[str, dict[str, Any]] = {"ddpg": {"layer_norm": False}}
 
 
 def is_old(script: ModuleType) -> bool:
@@ -46,6 +48,12 @@ def settings(saved: dict[str, Any]) -> dict[str, Any]:
         if not spec.max_episode_steps and "algorithm" not in saved:  # the Atari example has a limit of its own
             new["max_episode_steps"] = saved["max_episode_steps"] or 1000
     return new
+
+
+def flags_then(script: str, flags: dict[str, Any], given: list[str]) -> dict[str, Any]:
+    """The flags that a command, which sets those that are given, stood for in format 1."""
+    defaults = {key: value for key, value in OLD_DEFAULTS.get(script, {}).items() if key not in given}
+    return {key: value for key, value in flags.items() if key not in IMPLIED or key in given} | defaults
 
 
 def spelled_out(text: Any) -> Any:

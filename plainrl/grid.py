@@ -6,9 +6,9 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plainrl import Refusal
+from plainrl import Refusal, format1
 from plainrl.digest import code_digest, digest
-from plainrl.script import flags, parse
+from plainrl.script import flags, is_python, parse, typed, without_python
 
 WORD = r"""(?:[^\s'"\\]|\\(?!\s*$|\s+#).|'[^']*'|"(?:[^"\\]|\\.)*")++"""  # as in a shell
 LINE = re.compile(rf"(?P<words>(?:\s*(?!#){WORD})*)\s*(?P<backslash>\\)?\s*(?P<comment>#.*)?")
@@ -68,13 +68,9 @@ def is_script(word: str) -> bool:
     return word.endswith(".py")
 
 
-def is_python(word: str) -> bool:
-    return Path(word).name.rstrip("0123456789.") == "python"
-
-
 def one_script_each(command: list[str]) -> list[list[str]]:
     """`python a.py b.py --flag` stands for `a.py --flag` and `b.py --flag`."""
-    words = command[1:] if command and is_python(command[0]) else command
+    words = list(without_python(command))
     scripts = list(takewhile(is_script, words))
     return [[script, *words[len(scripts) :]] for script in scripts] or [words]
 
@@ -106,7 +102,11 @@ def jobs(commands: list[list[str]], seeds: list[int], runs_dir: Path) -> list[Jo
     grid = {}
     for seed in seeds or (None,):
         for path, args, words in parsed:
-            folder = runs_dir / folder_name(path.stem, flags(args), args.seed if seed is None else seed, codes[path])
+            number = args.seed if seed is None else seed
+            folder = runs_dir / folder_name(path.stem, flags(args), number, codes[path])
+            for settings in (flags(args), format1.flags_then(path.stem, flags(args), typed(words, args))):
+                if (old := runs_dir / folder_name(path.stem, settings, number)).exists():
+                    folder = old
             seeding = [] if seed is None else [f"--seed={seed}"]
             command = [str(path), *words, *seeding, f"--run-dir={folder}"]
             grid[folder] = Job(folder, command, args.total_timesteps, codes[path])

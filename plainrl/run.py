@@ -34,8 +34,6 @@ def run(command: list[str], /, checkpoint_frequency: int | None = None) -> None:
     path, args = parse(command)
     if not args.run_dir:
         raise Refusal("give the script a --run-dir, so that the same command can find the run again")
-    if not Path(name := without_python(command)[0]).expanduser().exists():
-        print(f"there is no {name} here, so this runs {path}", file=sys.stderr)
     folder, given = Path(args.run_dir).expanduser(), typed(command, args)
 
     if (folder / "result.json").exists() and (folder / "config.json").exists():
@@ -47,10 +45,13 @@ def run(command: list[str], /, checkpoint_frequency: int | None = None) -> None:
         raise Refusal(f"{folder} holds a run without a checkpoint, which cannot be resumed: choose another --run-dir")
 
     with claimed(folder), ExitStack() as stack:
+        if not Path(name := without_python(command)[0]).expanduser().exists():
+            print(f"there is no {name} here, so this runs {path}", file=sys.stderr)
         script, saved = load(path), None
         if (folder / "checkpoint.pt").exists():
             saved = checkpoint.read(folder / "checkpoint.pt")
             script, args = own_code_and_settings(folder, saved, path, args, given)
+        source = Path(script.__file__ or "").read_bytes()
         stack.enter_context(refusals_of(script))
         env = script.make_env(args)
         with env if format1.is_old(script) else ExitStack():  # such a script's `train` makes its own
@@ -58,12 +59,12 @@ def run(command: list[str], /, checkpoint_frequency: int | None = None) -> None:
         ready = {} if format1.is_old(script) else {"env": stack.enter_context(env)}
         wandb_id = saved["wandb_id"] if saved else os.environ.get("WANDB_RUN_ID") or secrets.token_hex(8)
         header = {"script": path.name, "args": flags(args), "typed": given, "wandb_id": wandb_id}
-        saver = Saver(folder, header, state.Capturer(agent), checkpoint_frequency)
+        capturer = state.Capturer(agent)
         if saved:
             resume(folder, saved, script, args, agent)
-        if agent.step or format1.is_old(script):
-            saver.source = Path(script.__file__ or "").read_bytes()
-        saver.save()  # marks the folder as resumable from its first moment
+        saver = Saver(folder, header, capturer, checkpoint_frequency, source)
+        if not saved or (saved["format"], saved["args"]) != (checkpoint.FORMAT, header["args"]):
+            saver.save()  # the folder is then resumable, with these settings, from its first moment
         if args.track:
             os.environ.update(WANDB_RUN_ID=wandb_id, WANDB_RESUME="allow")
         script.train(args, agent, saver, **ready)
@@ -99,7 +100,9 @@ def own_code_and_settings(
         script = load(copy.resolve(), path.parent)
         return script, args_from(script, settings)
     # JSON has lost the types of some values, so take from it only those that the command has not got right.
-    return script, replace(args, **{key: settings[key] for key, now in flags(args).items() if settings.get(key, now) != now})
+    return script, replace(
+        args, **{key: settings[key] for key, now in flags(args).items() if settings.get(key, now) != now}
+    )
 
 
 @contextmanager
@@ -144,7 +147,9 @@ def resume(folder: Path, saved: dict[str, Any], script: ModuleType, args: Any, a
         config = json.loads((folder / "config.json").read_text()) | {"args": flags(args)}
         if migrate:
             config["network"] = str(agent.model)
-            torch.save({name: weight.cpu() for name, weight in agent.model.state_dict().items()}, folder / "weights.tmp")
+            torch.save(
+                {name: weight.cpu() for name, weight in agent.model.state_dict().items()}, folder / "weights.tmp"
+            )
             os.replace(folder / "weights.tmp", folder / "model.pt")
         (folder / "result.json").unlink(missing_ok=True)
         (folder / "config.tmp").write_text(json.dumps(config, indent=2))
@@ -156,11 +161,13 @@ def resume(folder: Path, saved: dict[str, Any], script: ModuleType, args: Any, a
 class Saver:
     """Called after each episode; writes a checkpoint when one is due."""
 
-    def __init__(self, folder: Path, header: dict[str, Any], capturer: state.Capturer, frequency: int | None) -> None:
+    def __init__(
+        self, folder: Path, header: dict[str, Any], capturer: state.Capturer, frequency: int | None, source: bytes
+    ) -> None:
         self.folder, self.header, self.capturer, self.frequency = folder, header, capturer, frequency
-        self.saved_step, self.due = 0, 0.0
+        self.saved_step, self.due = capturer.agent.step, time.monotonic() + 30
         self.first_episode = True
-        self.source = b""  # the script, where its own `train` does not keep a copy
+        self.source = source  # for a folder that lacks its script.py, as those of format 1 do
 
     def __call__(self) -> None:
         step = self.capturer.agent.step
@@ -173,7 +180,7 @@ class Saver:
     def save(self) -> None:
         started, self.saved_step = time.monotonic(), self.capturer.agent.step
         metrics = (self.folder / "metrics.csv").read_bytes().decode() if self.saved_step else ""
-        if self.saved_step and self.source and not (self.folder / "script.py").exists():
+        if self.saved_step and not (self.folder / "script.py").exists():
             (self.folder / "script.py").write_bytes(self.source)
         content = {"metrics": metrics, "state": self.capturer.capture()}
         checkpoint.write(self.folder / "checkpoint.pt", self.header | content)

@@ -44,8 +44,12 @@ def executed(path: Path, source: bytes, home: Path) -> ModuleType:
     return script
 
 
+def is_python(word: str) -> bool:
+    return Path(word).name.rstrip("0123456789.") == "python"
+
+
 def without_python(command: Sequence[str]) -> Sequence[str]:
-    return command[1:] if command and Path(command[0]).name.rstrip("0123456789.") == "python" else command
+    return command[1:] if command and is_python(command[0]) else command
 
 
 def parse(command: Sequence[str]) -> tuple[Path, Any]:

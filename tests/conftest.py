@@ -4,6 +4,8 @@ import hypothesis
 import pytest
 import torch
 
+from plainrl import compiled
+
 os.environ.update(
     WANDB_MODE="offline",
     WANDB_ERROR_REPORTING="false",
@@ -24,3 +26,10 @@ def in_empty_folder(tmp_path, monkeypatch):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
+
+
+@pytest.fixture
+def without_inductor(monkeypatch):
+    """Replays a recording operation by operation, for tests of what is recorded. This spares them the compiler."""
+    monkeypatch.setattr(compiled, "COMPILED", {})
+    monkeypatch.setattr(compiled, "inductor", lambda graph, *_: torch.no_grad()(lambda inputs: graph(*inputs)))

@@ -14,6 +14,7 @@ import dqn
 import nstep_dqn
 import per_dqn
 import toy_envs  # noqa: F401  (registers them)
+from plainrl.script import load
 
 ROOT = Path(__file__).parents[1]
 DQNS = [dqn, double_dqn, nstep_dqn, per_dqn]
@@ -46,10 +47,18 @@ def batch_of(script, **columns):
     return script.Batch(*(torch.tensor(values[f], dtype=dtypes.get(f, torch.float32)) for f in script.Batch._fields))
 
 
+def q_network(script, network, obs_size):
+    return script.QNetwork(network, script.Units(obs_size, enabled=False))
+
+
 def linear(script, weight, bias):
-    network = script.MLP([len(weight[0]), len(weight)], layer_norm=False)
-    network.load_state_dict({"weights.0": torch.tensor(weight).T, "biases.0": torch.tensor(bias)})
-    return network
+    layer = torch.nn.Linear(len(weight[0]), len(weight))
+    layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    return q_network(script, layer, len(weight[0]))
+
+
+def random_q(script, inputs, outputs):
+    return q_network(script, script.mlp(inputs, outputs, tiny(script)), inputs)
 
 
 def constant(script, *values):
@@ -57,22 +66,41 @@ def constant(script, *values):
     return linear(script, [[0.0]] * len(values), list(map(float, values)))
 
 
-class GradientSpy:
+class GradientSpy(torch.optim.SGD):
     """Stands in for Adam: records the gradient and moves nothing."""
 
     def __init__(self, network):
         self.params = list(network.parameters())
+        super().__init__(self.params)
 
-    def descend(self, loss, lr):
-        self.grads = torch.autograd.grad(loss, self.params)
+    def step(self):
+        self.grads = [parameter.grad.clone() for parameter in self.params]
+
+
+def edited(script, *changes, path="mine.py"):
+    """A copy of the script, loaded, in which each old text is replaced by the new one that follows it."""
+    text = Path(script.__file__).read_text()
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    Path(path).write_text(text)
+    return load(Path(path).resolve())
+
+
+def continuous(script):
+    return hasattr(script, "Actor")
+
+
+def toy(script, env_id, kwargs=None, **changes):
+    return tiny(script, env_id=env_id, env_kwargs={"continuous": continuous(script)} | (kwargs or {}), **changes)
 
 
 def same_weights(a, b):
     return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
 
 
-def weights(folder):
-    return torch.load(Path(folder) / "model.pt", weights_only=True)
+def weights(folder, name="model.pt"):
+    return torch.load(Path(folder) / name, weights_only=True)
 
 
 def rows(folder, times=False):
@@ -87,6 +115,7 @@ def snapshot(folder):
 def start(*words, **options):
     """Start Python with these arguments, able to import the project and the toy environments."""
     env = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests'}"} | options.pop("env", {})
+    env = {name: value for name, value in env.items() if value is not None}
     pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     return subprocess.Popen([sys.executable, *map(str, words)], env=env, **pipes | options)
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import atari
+import atari_env
 import frame_buffer
 import nstep_dqn
 from helpers import DQNS, each, rows
@@ -27,20 +28,21 @@ from test_resume import assert_equal_to_plain, plain, stop_at
     recent=st.sampled_from([1, 5, 16]),
 )
 def test_the_frame_buffer_equals_a_plain_one(lengths, n, capacity, pictures, recent):
-    stack, rng = (np.uint8, (4, 1, 2)), np.random.default_rng(0)
-    dtypes = dict(obs=stack, next_obs=stack, action=np.int64, reward=float, terminated=float, steps=float)
-    naive = nstep_dqn.ReplayBuffer(capacity, "cpu", **dtypes)
+    shape, rng = (4, 1, 2), np.random.default_rng(0)
+    naive = nstep_dqn.ReplayBuffer(capacity, np.zeros(shape, np.uint8), np.array(0), "cpu")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(frame_buffer, "RECENT", recent)
         patch.setattr(frame_buffer, "BLOCK", 2)
-        buffer = frame_buffer.FrameBuffer(nstep_dqn.ReplayBuffer, stack[1], capacity, "cpu", **dtypes)
+        buffer = frame_buffer.frame_buffer(nstep_dqn.ReplayBuffer, capacity, shape, "cpu")
         for length in lengths:
             frames = rng.integers(pictures, size=(length + 1, 1, 1), dtype=np.uint8).repeat(2, axis=2)
             stacks = [frames[np.arange(t - 3, t + 1).clip(0)] for t in range(length + 1)]
             for t in range(length):
                 end = min(t + n, length)
                 transition = (stacks[t], t, rng.random(), stacks[end], end == length, end - t)
-                assert buffer.add(*transition) == naive.add(*transition) and len(buffer) == len(naive)
+                buffer.add(*transition)
+                naive.add(*transition)
+                assert len(buffer) == len(naive)
                 everything = np.arange(len(naive))
                 assert all(map(torch.equal, buffer.batch(everything), naive.batch(everything)))
 
@@ -66,8 +68,8 @@ class Patch(gym.Env):
 
 @pytest.fixture
 def patches(monkeypatch):
-    wrappers = gym.wrappers
-    monkeypatch.setattr(atari, "make_env", lambda _: wrappers.TimeLimit(wrappers.FrameStackObservation(Patch(), 4), 10))
+    env = gym.wrappers.TimeLimit(gym.wrappers.FrameStackObservation(Patch(), 4), 10)
+    monkeypatch.setattr(atari, "make_env", lambda args: atari.with_pixels(args, env))
 
 
 @each(DQNS)
@@ -83,7 +85,7 @@ def test_it_learns_from_pixels_with_clipped_rewards_and_reports_raw_scores(scrip
 def test_a_transition_takes_one_frame_and_old_frames_are_freed(patches):
     args = atari.Args(algorithm="nstep_dqn", total_timesteps=8000, learning_starts=7999, buffer_size=3000)
     agent = atari.Agent(args, env := atari.make_env(args))
-    list(atari.adapted(args).episodes(args, env, agent))
+    list(atari.clipped_episodes(args, env, agent))
     assert agent.buffer.frames.count == 8000 + 800  # and one for each reset
     assert len(agent.buffer.frames.blocks) <= 5
 
@@ -93,6 +95,35 @@ def test_a_step_is_four_frames():
     obs, before = env.reset(seed=0)
     assert env.step(0)[4]["episode_frame_number"] - before["episode_frame_number"] == 4
     assert (obs.shape, obs.dtype) == ((4, 84, 84), np.uint8) and obs.std() > 5
+
+
+@pytest.mark.parametrize(("press_fire", "ends"), [(True, True), (False, False)])
+def test_breakout_does_not_wait_for_fire(press_fire, ends):
+    env = atari.make_env(atari.Args(env_id="ALE/Breakout-v5", press_fire=press_fire))
+    env.reset(seed=0)
+    assert any(env.step(0)[2] for _ in range(250)) == ends  # standing still, it loses all five lives
+
+
+def test_a_seed_decides_the_episode_without_reloading_the_rom(monkeypatch):
+    env = atari.make_env(atari.Args(env_id="ALE/Seaquest-v5"))
+    monkeypatch.setattr(type(env.unwrapped), "load_game", lambda _: pytest.fail("the ROM was loaded again"))
+
+    def frames(seed):
+        return np.array([env.reset(seed=seed)[0], *(env.step(step % 7)[0] for step in range(80))])
+
+    first, other, again = frames(1), frames(2), frames(1)
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize(("kwargs", "share"), [({}, 0.25), ({"repeat_action_probability": 0}, 0)])
+def test_actions_stick_as_the_game_declares(kwargs, share, monkeypatch):
+    env, taken = atari_env.preprocessed("ALE/Pong-v5", False, False, **kwargs), []
+    env.reset(seed=0)
+    step = env.unwrapped.step
+    monkeypatch.setattr(env.unwrapped, "step", lambda action: taken.append(action) or step(action))
+    for action in [2, 3] * 200:
+        env.step(action)
+    assert np.mean(np.array(taken[::4]) != [2, 3] * 200) == pytest.approx(share, abs=0.05)
 
 
 def test_the_companion_resumes_and_plays_it():

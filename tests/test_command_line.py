@@ -37,7 +37,6 @@ OUT_OF_RANGE = [
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs a script as __main__ in this process, and gives its exit status and what it printed."""
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def run(script, *words):
         monkeypatch.setattr(sys, "argv", [script.__file__, *words])
@@ -49,14 +48,14 @@ def command(monkeypatch, capsys):
 
 
 @each(SCRIPTS)
-def test_a_lone_copy_runs_without_wandb_or_the_compiler(script):
+def test_a_lone_copy_runs_without_wandb_or_the_companion(script):
     shutil.copy(script.__file__, "mine.py")
     done = python("-X", "importtime", "mine.py", *TINY_FLAGS, env={"PYTHONPATH": ""})
     [folder] = Path("runs").iterdir()
     assert re.fullmatch(r"mine_(CartPole|Pendulum)-v1_1_\d{8}-\d{6}_\w+", folder.name)
     assert re.fullmatch(rf"mean return -?[\d.]+ over 1 episodes; the run is in {folder}\n", done.stdout)
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())  # so no progress bar
-    assert not re.search(r"\| +(wandb|plainrl|torch._dynamo)\n", done.stderr)
+    assert not re.search(r"\| +(wandb|plainrl)\n", done.stderr)
 
 
 def test_a_terminal_shows_a_progress_bar():
@@ -99,6 +98,10 @@ def test_values_out_of_range_are_refused_by_name(script, capsys):
         (dqn, "--env-id LunarLander-v3", "gymnasium[box2d]"),
         (dqn, "--buffer-size 1000000000000", "lower --buffer-size"),
         (per_dqn, "--buffer-size 1000000000000", "lower --buffer-size"),
+        (dqn, "--env-kwargs is_slippery no", "no is ambiguous"),
+        (dqn, "--env-kwargs cash 10,000", "10,000 is ambiguous"),
+        (dqn, "--total-timesteps 1e6", "as in: 1000000"),
+        (ddpg, "--hidden-sizes 64,64", "as in: 256 256"),
         (dqn, "--gamma 2", "--gamma must be from 0 to 1, not 2.0"),
     ],
 )
@@ -117,6 +120,42 @@ def test_an_existing_run_is_never_overwritten(script, command):
     before = snapshot("run")
     status, text = command(script, "--run-dir", "run")
     assert status == 2 and "already holds a run" in text and snapshot("run") == before
+
+
+def test_env_kwargs_may_be_given_more_than_once():
+    args = tyro.cli(dqn.Args, args=["--env-kwargs", "a", "1", "b", "-2", "--seed", "3", "--env_kwargs", "c", "x y"])
+    assert args.env_kwargs == {"a": "1", "b": "-2", "c": "x y"}
+
+
+def test_running_it_from_a_notebook_restores_the_signal_handlers(command):
+    stops = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+    before = list(map(signal.getsignal, stops))
+    assert command(dqn, "--gamma", "2")[0] == 2 and list(map(signal.getsignal, stops)) == before
+
+
+def test_pasted_into_a_notebook_without_its_last_block():
+    text = Path(dqn.__file__).read_text().partition('if __name__ == "__main__":')[0]
+    python("-c", f"{text}train(Args(total_timesteps=1100, run_dir='run'))", "-f", "kernel.json")
+    played = python("-m", "plainrl", "play", "run", "--script", dqn.__file__)
+    assert played.stdout.startswith("mean return") and not Path("run/script.py").exists()
+
+
+@pytest.mark.parametrize("prefix", [[], ["-m", "plainrl", "run", "--"]], ids=["script", "companion"])
+def test_output_that_cannot_hold_greek_or_korean(prefix):
+    narrow = dict(env={"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")
+    assert "--gamma" in python(*prefix, ROOT / "dqn.py", "--help", **narrow).stdout
+    assert "mean return" in python(*prefix, ROOT / "dqn.py", *TINY_FLAGS, "--run-dir", "실험", **narrow).stdout
+    assert Path("실험/result.json").exists()
+
+
+@pytest.mark.parametrize("missing", ["compiler", "package"])
+def test_compile_is_refused_at_the_start(missing, command, monkeypatch):
+    if missing == "compiler":
+        monkeypatch.setenv("CXX", "no-such-compiler")
+    else:
+        monkeypatch.setitem(sys.modules, "plainrl.compiled", None)
+    status, text = command(dqn, "--compile")
+    assert status == 2 and text.startswith("error: --compile needs") and not os.listdir()
 
 
 def test_a_nan_gives_status_1(command):

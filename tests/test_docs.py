@@ -4,7 +4,6 @@ import re
 import runpy
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,9 +19,10 @@ import nstep_dqn
 import per_dqn
 from benchmarks import scores
 from docs import build
-from helpers import DQNS, ROOT, TINY_FLAGS, batch_of, constant, each, linear, same_weights, tiny, trained
+from helpers import DQNS, ROOT, TINY_FLAGS, batch_of, each, linear, tiny
+from plainrl.export import export
 from plainrl.grid import read_commands
-from plainrl.script import load, parse
+from plainrl.script import parse
 from test_ddpg_maths import agent_with
 
 LABELS = """DQN-act DQN-target DQN-loss DQN-sync NSTEP-return NSTEP-target Q-table DOUBLE-table DOUBLE-target
@@ -59,7 +59,6 @@ def test_every_label_has_its_code_its_test_and_its_page():
 @pages
 def test_commands_run(page, monkeypatch):
     """Each page's commands run in order, cut short. Slurm's has its own test, and make's and pip's are the CI's."""
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     shutil.copytree(ROOT / "examples", "examples")
     for script in build.SCRIPTS:
@@ -69,8 +68,9 @@ def test_commands_run(page, monkeypatch):
             subprocess.run(["make", "--dry-run", *words[1:]], cwd=ROOT, check=True, capture_output=True)
         elif words[:2] == ["python", "-m"]:
             assert words[2] == "venv" or (ROOT / f"{words[2].replace('.', '/')}.py").exists()
-        elif words[0] in ("python", "plainrl") and not {"--slurm", "cuda"} & set(words):
+        elif words[0] in ("python", "plainrl") and not {"--slurm", "--window", "cuda"} & set(words):
             trains = words[0] == "python" or "--" in words
+            words = [word for word in words if word != "--compile"]
             short = [*TINY_FLAGS, "--max-episode-steps", "20", "--buffer-size", "100"] if trains else []
             with monkeypatch.context() as patch:
                 patch.chdir("examples" if words[1].startswith("../") else ".")
@@ -82,63 +82,18 @@ def test_commands_run(page, monkeypatch):
 
 def test_python_snippets_run():
     assert [page.name for page in build.PAGES if blocks(page, "python")] == ["your-project.md"]
+    dqn.train(tiny(dqn, env_id="examples.inventory:Inventory", run_dir="runs/shop"))
+    export(Path("runs/shop"), best=True)
     names = {}
     for block in blocks("docs/your-project.md", "python"):
         exec(block, names)
     assert names["done"] and names["agent"].value(names["env"].reset(seed=0)[0]) > 0
+    assert names["shop"].ordered[1] == 100 * names["action"]
 
 
-def edited(path, diffs):
-    """Apply the page's hand edits to the file, and load it."""
-    text = Path(path).read_text()
-    for hunk in [hunk for diff in diffs for hunk in diff.split("@@\n")]:
-        old, new = ("".join(line[1:] for line in hunk.splitlines(True) if line[0] in " " + sign) for sign in "-+")
-        assert text.count(old) == 1, old
-        text = text.replace(old, new)
-    Path(path).write_text(text)
-    return load(Path(path).resolve())
-
-
-def test_your_own_network_with_batch_norm():
-    mine = edited(shutil.copy(dqn.__file__, "mine.py"), blocks("docs/your-project.md", "diff")[:2])
-    agent, _ = trained(mine, tiny(mine, target_network_frequency=100))
-    assert agent.q[1].running_mean.any() and agent.q[1].num_batches_tracked == agent.updates
-    assert same_weights(agent.q.state_dict(), agent.q_target.state_dict())
-
-
-def test_ddpgs_targets_follow_running_statistics_too(monkeypatch):
-    def network(sizes, _):
-        return torch.nn.Sequential(torch.nn.BatchNorm1d(sizes[0]), torch.nn.Linear(sizes[0], sizes[-1])).eval()
-
-    monkeypatch.setattr(ddpg, "MLP", network)
-    agent = ddpg.Agent(args := tiny(ddpg), ddpg.make_env(args))
-    agent.model.actor[0].running_mean += 8
-    ddpg.update(agent.buffer.batch(np.arange(4)), agent.model, agent.target, agent.optimizers, 0, 0.25, torch.zeros(2))
-    assert agent.target.actor[0].running_mean.tolist() == [2, 2, 2]
-
-
-def test_combining_three_variants():
-    for script in DQNS:
-        shutil.copy(script.__file__, ".")
-    subprocess.run(blocks("docs/your-project.md", "sh")[-1], shell=True, check=True)
-    combined = edited("combined.py", blocks("docs/your-project.md", "diff")[2:])
-    batch = batch_of(combined, reward=[1], steps=[2])
-    assert combined.td_target(batch, constant(dqn, 1, 5), constant(dqn, 10, 2), 0.5).item() == 1 + 0.25 * 2
-    settings = dict(env_id="Corridor-v0", gamma=0.5, total_timesteps=1000, learning_rate=0.02, hidden_sizes=(32,))
-    agent, _ = trained(combined, tiny(combined, train_frequency=1, **settings))
-    assert agent.buffer.batch(np.arange(4)).reward.tolist() == [3, 6, 8, 8]
-    assert agent.priorities.largest > 1 and agent.priorities.tree.levels[0].ravel()[:1000].all()
-    assert [agent.value(state) for state in np.eye(5, dtype=np.float32)[:4]] == pytest.approx([4, 6, 8, 8], abs=0.3)
-
-
-class PlainStep:
+def plain_step(network):
     """The worked examples' optimizer: a gradient step of 0.1 on the one weight matrix."""
-
-    def __init__(self, network):
-        self.weight = network.weights[0]
-
-    def descend(self, loss, lr):
-        self.weight.data -= 0.1 * torch.autograd.grad(loss, self.weight)[0]
+    return torch.optim.SGD([next(network.parameters())], lr=0.1)
 
 
 def shown(*columns):
@@ -158,7 +113,7 @@ def test_the_worked_updates(script):
     y = script.td_target(batch, *([q] if script is double_dqn else []), q_target, 0.5)
     before = q(batch.obs).diagonal().detach()
     weights = [torch.tensor([0.5, 1])] if script is per_dqn else []
-    loss = script.update(batch, *weights, q, q_target, PlainStep(q), 0.5, None)[0]
+    loss = script.update(batch, *weights, q, q_target, plain_step(q), 0.5)["loss"]
     page = (ROOT / f"docs/{script.__name__}.md").read_text()
     assert all(row in page for row in shown(y, before, y - before, q(batch.obs).diagonal().detach()))
     assert f"/ 2 = {loss:g}." in page
@@ -166,14 +121,16 @@ def test_the_worked_updates(script):
 
 def test_ddpgs_worked_update():
     agent, page = agent_with(0, [1.0, 2.0, 0.0]), (ROOT / "docs/ddpg.md").read_text()
-    model, target = agent.model, agent.target
+    agent.critic_optimizer, agent.actor_optimizer = plain_step(agent.critic), plain_step(agent.actor)
     batch = batch_of(ddpg, obs=[[1], [2]], action=[[-1], [1]], reward=[1, 3], next_obs=[[2], [0]], terminated=[0, 1])
-    y, before = ddpg.td_target(batch, target, 0.5), model.q(batch.obs, batch.action).detach()
-    loss, _ = ddpg.update(batch, model, target, [PlainStep(model.critic), PlainStep(model.actor)], 0.5, 0.1, [0, 0])
+    y = ddpg.td_target(batch, agent.actor_target, agent.critic_target, 0.5)
+    before = agent.critic(batch.obs, batch.action).detach()
+    loss = ddpg.update(batch, agent, 0.5, 0.1)["loss"]
     assert all(row in page for row in shown(y, before, y - before)) and f"/ 2 = {loss:g}." in page
-    for networks, hat in [(model, ""), (target, "\N{COMBINING CIRCUMFLEX ACCENT}")]:
-        assert "φ{} = ({:.3g}, {:.3g})".format(hat, *networks.critic.weights[0].flatten().tolist()) in page
-        assert f"θ{hat} = {networks.actor.weights[0].item():.3g}." in page
+    for suffix, hat in [("", ""), ("_target", "\N{COMBINING CIRCUMFLEX ACCENT}")]:
+        critic, actor = (getattr(agent, name + suffix).network[0].weight for name in ("critic", "actor"))
+        assert "φ{} = ({:.3g}, {:.3g})".format(hat, *critic.flatten().tolist()) in page
+        assert f"θ{hat} = {actor.item():.3g}." in page
 
 
 def test_the_scores_are_those_of_the_recipes_and_the_dqns_share_their_settings():

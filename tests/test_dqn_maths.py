@@ -11,9 +11,7 @@ import double_dqn
 import dqn
 import nstep_dqn
 import per_dqn
-from helpers import DQNS, GradientSpy, batch_of, constant, each, linear, same_weights, tiny, trained
-
-LR = torch.tensor(0.1)
+from helpers import DQNS, GradientSpy, batch_of, constant, each, linear, random_q, same_weights, tiny, trained
 
 
 def target(script, batch, q, q_target, gamma):
@@ -53,7 +51,7 @@ def test_the_online_network_chooses_and_the_target_network_values():
 
 def test_double_dqn_is_dqn_when_the_networks_are_equal():
     torch.manual_seed(0)
-    q = dqn.MLP([3, 16, 4], layer_norm=True)
+    q = random_q(dqn, 3, 4)
     batch = dqn.Batch(torch.randn(64, 3), None, torch.randn(64), torch.randn(64, 3), torch.randint(2, (64,)).float())
     assert torch.equal(double_dqn.td_target(batch, q, copy.deepcopy(q), 0.9), dqn.td_target(batch, q, 0.9))
 
@@ -63,33 +61,25 @@ def test_loss_and_gradient(script):
     """[DQN-loss]  L(θ) = [y − Q(s, a; θ)]²"""
     q, q_target = constant(script, 1, 5), constant(script, 2, 10)
     batch, spy = batch_of(script, obs=[[1], [2]], action=[0, 1], reward=[1, 2], terminated=[0, 1]), GradientSpy(q)
-    loss, mean_q, *_ = update(script, batch, q, q_target, spy, 0.5, LR)
-    assert (loss.item(), mean_q.item()) == (17, 3)  # y = [6, 2] and Q = [1, 5], so δ = [5, −3]
+    stats = update(script, batch, q, q_target, spy, 0.5)
+    assert (stats["loss"].item(), stats["mean_q"].item()) == (17, 3)  # y = [6, 2] and Q = [1, 5], so δ = [5, −3]
     assert [grad.flatten().tolist() for grad in spy.grads] == [[-5, 6], [-5, 3]]  # −δ·s and −δ
 
 
 @each(DQNS)
 def test_no_gradient_flows_through_the_target(script):
     q = constant(script, 4)
-    update(script, batch_of(script, reward=[1]), q, q, spy := GradientSpy(q), 0.5, LR)
+    update(script, batch_of(script, reward=[1]), q, q, spy := GradientSpy(q), 0.5)
     assert spy.grads[1].item() == 2  # −2δ with δ = −1; through y it would be 1
 
 
-@pytest.mark.parametrize("network", ["mlp", "convolution"])
-def test_adam_equals_the_library_optimizer(network):
-    torch.manual_seed(0)
-    ours, inputs = dqn.MLP([3, 8, 2], layer_norm=True), torch.randn(20, 16, 3)
-    if network == "convolution":  # frames with their channels last give gradients in another memory order than θ's
-        ours, inputs = torch.nn.Conv2d(3, 4, 2), torch.randn(20, 16, 5, 5, 3).permute(0, 1, 4, 2, 3)
-    theirs = copy.deepcopy(ours)
-    optimizer, reference = dqn.Adam(ours), torch.optim.Adam(theirs.parameters())
-    for step, x in enumerate(inputs):
-        reference.param_groups[0]["lr"] = lr = 0.01 / (1 + step)
-        optimizer.descend(ours(x).square().mean(), torch.tensor(lr))
-        reference.zero_grad()
-        theirs(x).square().mean().backward()
-        reference.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+@each(DQNS)
+def test_each_step_has_only_its_own_gradient_in_units_of_the_rewards(script):
+    q = constant(script, 1)
+    q.units.reward_size.fill_(4)  # so Q = 4, δ = 8 and L = 64, and ∂L/∂b = −2 · 8 · 4
+    for _ in range(2):
+        stats = update(script, batch_of(script, reward=[12], terminated=[1]), q, q, spy := GradientSpy(q), 0.5)
+        assert (stats["loss"].item(), stats["mean_q"].item(), spy.grads[1].item()) == (64, 4, -64 / 16)
 
 
 @each(DQNS)
@@ -113,7 +103,7 @@ def test_epsilon_greedy(script):
     args = tiny(script, env_id="Endless-v0", total_timesteps=4000, learning_starts=3999, start_e=0.4, end_e=0.4)
     env = script.make_env(args)
     agent = script.Agent(args, env)
-    agent.q.biases[-1].data[1] = 100
+    agent.q.network[-1].bias.data[1] = 100
     list(script.episodes(args, env, agent))
     assert np.mean(env.unwrapped.actions) == approx(0.8, abs=0.02)  # 0.6 + 0.4 / 2
 

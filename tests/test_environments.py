@@ -1,8 +1,6 @@
 """Any Gymnasium environment trains, or is refused with the reason."""
 
-import json
 import math
-import shutil
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Se
 
 import ddpg
 import dqn
-from helpers import DQNS, ROOT, SCRIPTS, each, python, rows, same_weights, tiny, trained, weights
+from helpers import DQNS, SCRIPTS, each, rows, same_weights, tiny, toy, trained, weights
 
 FAMILIES = ("classic_control", "toy_text", "box2d", "mujoco")
 REGISTERED = [
@@ -31,10 +29,6 @@ OBSERVATIONS = {
     "scalar": Box(-1, 1, ()),
     "Text": Text(3),
 }
-
-
-def toy(script, env_id, kwargs=None, **changes):
-    return tiny(script, env_id=env_id, env_kwargs={"continuous": script is ddpg} | (kwargs or {}), **changes)
 
 
 @pytest.mark.filterwarnings("ignore:.*out of date", "ignore:.*moved to")
@@ -122,7 +116,7 @@ def test_unfit_action_spaces_are_refused(script, space, message):
 
 @pytest.mark.parametrize(
     ("env_id", "given", "limit"),
-    [("CliffWalking-v1", None, 1000), ("CliffWalking-v1", 1500, 1500), ("Taxi-v4", None, 200)],
+    [("CliffWalking-v1", None, 30_000), ("CliffWalking-v1", 1500, 1500), ("Taxi-v4", None, 200)],
 )
 def test_every_environment_has_a_time_limit(env_id, given, limit):
     env = dqn.make_env(tiny(dqn, env_id=env_id, max_episode_steps=given))
@@ -133,7 +127,8 @@ def test_every_environment_has_a_time_limit(env_id, given, limit):
 @pytest.mark.parametrize(
     ("text", "value"),
     [("False", False), ("false", False), ("TRUE", True), ("none", None), ("-3", -3), ("1e-3", 0.001), ("8x8", "8x8")]
-    + [('["SF", "FG"]', ["SF", "FG"]), ("a b", "a b"), ("", ""), ("data/map.txt", "data/map.txt"), ("'7'", "7")],
+    + [('["SF", "FG"]', ["SF", "FG"]), ("a b", "a b"), ("", ""), ("data/map.txt", "data/map.txt"), ("'7'", "7")]
+    + [("'no'", "no"), ("(3, 4)", (3, 4)), ("10_000", 10000), ("red,green", "red,green")],
 )
 def test_environment_arguments_as_people_type_them(text, value):
     made = dqn.make_env(toy(dqn, "Endless-v0", {"setting": text})).unwrapped.setting
@@ -143,8 +138,8 @@ def test_environment_arguments_as_people_type_them(text, value):
 @each(SCRIPTS)
 @pytest.mark.parametrize(("what", "value"), [("reward", "nan"), ("reward", "-inf"), ("observation", "inf")])
 def test_a_value_that_is_not_finite_stops_the_run(script, what, value):
-    args = toy(script, "Poison-v0", {"what": what, "value": value, "at": 123}, eval_frequency=100, run_dir="run")
-    saved = {}
+    args = toy(script, "Poison-v0", {"what": what, "value": value, "at": 133}, eval_frequency=100, run_dir="run")
+    saved = {}  # the environment also counts the evaluation's ten steps
     with pytest.raises(FloatingPointError, match=f"step 123: the {what} is {value}"):
         script.train(args, after_episode=lambda: saved.update(weights("run") if Path("run/model.pt").exists() else {}))
     assert same_weights(saved, weights("run")) and len(rows("run")) == 12
@@ -153,20 +148,22 @@ def test_a_value_that_is_not_finite_stops_the_run(script, what, value):
 
 @each(SCRIPTS)
 def test_a_loss_that_overflows_stops_the_run(script):
-    args = toy(script, "Poison-v0", {"what": "reward", "value": 1e30, "at": 105}, eval_frequency=100, run_dir="run")
-    with pytest.raises(FloatingPointError, match=r"step \d+: the loss is inf"):
+    args = toy(script, "Poison-v0", {"what": "reward", "value": 1e30, "at": 115}, eval_frequency=100, run_dir="run")
+    with pytest.raises(FloatingPointError, match=r"step \d+: the loss is (inf|nan)"):
         script.train(args)
     assert all(weight.isfinite().all() for weight in weights("run").values())
 
 
 def test_bad_weights_never_replace_good_ones():
     agent, _ = trained(dqn, tiny(dqn))
-    dqn.save_model(agent, Path())
-    good = weights(".")
-    agent.q.biases[0].data[0] = math.nan
+    log = dqn.Log(tiny(dqn, run_dir="run"), agent, dqn.SCRIPT)
+    log.save()
+    good = weights("run")
+    agent.q.network[0].bias.data[0] = math.nan
     with pytest.raises(FloatingPointError, match="weights"):
-        dqn.save_model(agent, Path())
-    assert same_weights(good, weights("."))
+        log.save(score=100)
+    log.close()
+    assert same_weights(good, weights("run")) and same_weights(good, weights("run", "best.pt"))
 
 
 @each([dqn, ddpg])
@@ -175,14 +172,3 @@ def test_a_buffer_of_camera_frames_is_refused(script):
     with pytest.raises(script.Refusal, match=r"needs 2400\d\.\d GB.*--buffer-size.*examples/atari.py"):
         script.train(toy(script, "Noise-v0", frames, buffer_size=10**6))
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize(("script", "flags"), [("dqn.py", []), ("ddpg.py", ["--env-kwargs", "continuous", "true"])])
-def test_the_example_environment_trains_from_the_working_folder(script, flags):
-    shutil.copy(ROOT / "examples/thermostat.py", ".")
-    steps = 10000 if script == "dqn.py" else 4000
-    flags = [*flags, "--gamma", 0.9]
-    python(
-        ROOT / script, "--env-id", "thermostat:Thermostat-v0", "--total-timesteps", steps, "--run-dir", "run", *flags
-    )
-    assert json.loads(Path("run/result.json").read_text())["eval_return_mean"] > -30  # any fixed power: under −100

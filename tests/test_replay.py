@@ -23,12 +23,9 @@ def contents(buffer):
 
 @given(st.integers(1, 9), st.lists(st.tuples(*[st.integers(0, 99)] * 4, st.booleans()), min_size=1, max_size=30))
 def test_the_buffer_holds_the_latest_transitions(capacity, transitions):
-    state = (np.float32, (1,))
-    dtypes = dict(obs=state, action=np.int64, reward=np.float32, next_obs=state, terminated=np.float32)
-    buffer = dqn.ReplayBuffer(capacity, "cpu", **dtypes)
+    buffer = dqn.ReplayBuffer(capacity, np.zeros(1, np.float32), np.array(0), "cpu")
     for count, transition in enumerate(transitions, start=1):
-        index = buffer.add(*transition)
-        assert np.column_stack(buffer.batch(np.array([index]))).tolist() == [list(transition)]
+        buffer.add(*transition)
         assert contents(buffer) == [list(old) for old in transitions[:count][-capacity:]]
 
 
@@ -88,11 +85,10 @@ def test_the_sum_tree_equals_a_plain_array(capacity, data):
         tree.set(*map(np.array, zip(*changes, strict=True)))
         for index, value in changes:
             plain[index] = value
-        assert tree.levels[-1].sum() == approx(plain.sum(), rel=1e-12)
+        assert tree.total() == approx(plain.sum(), rel=1e-12)
         for rng in (np.random.default_rng(0), Fixed(0), Fixed(math.nextafter(1, 0))):
-            indices, probability = tree.draw(20, rng)
-            assert plain[indices].all()
-            assert probability == approx(plain[indices] / plain.sum(), rel=1e-12)
+            assert plain[tree.draw(20, rng)].all()
+        assert tree.levels[0][:capacity].tolist() == plain.tolist()
 
 
 @pytest.mark.parametrize(("capacity", "filled"), [(1, 1), (3, 3), (3, 2), (1000, 1000), (1000, 300)])
@@ -100,17 +96,17 @@ def test_sum_tree_frequencies(capacity, filled):
     tree, rng, draws = per_dqn.SumTree(capacity), np.random.default_rng(0), 200_000
     values = rng.uniform(0.2, 1, filled) * np.linspace(1, 5, filled)
     tree.set(np.arange(filled), values)
-    assert [tree.draw(1, Fixed(u))[0].item() for u in (0, math.nextafter(1, 0))] == [0, filled - 1]
+    assert [tree.draw(1, Fixed(u)).item() for u in (0, math.nextafter(1, 0))] == [0, filled - 1]
     expected = draws * values / values.sum()
-    assert (abs(np.bincount(tree.draw(draws, rng)[0]) - expected) < 5 * expected**0.5).all()
+    assert (abs(np.bincount(tree.draw(draws, rng)) - expected) < 5 * expected**0.5).all()
 
 
 def test_the_sum_tree_does_not_drift_in_a_million_updates():
     tree, rng = per_dqn.SumTree(1000), np.random.default_rng(0)
     for scale in np.logspace(12, -6, 2000):
         tree.set(rng.integers(1000, size=500), scale * rng.random(500))  # each batch repeats indices
-    assert tree.levels[-1].sum() == approx(math.fsum(tree.levels[0].ravel()), rel=1e-12, abs=0)
+    assert tree.total() == approx(math.fsum(tree.levels[0]), rel=1e-12, abs=0)
 
 
 def test_the_sum_tree_is_logarithmically_deep():
-    assert [len(per_dqn.SumTree(per_dqn.SumTree.WIDTH**k).levels) for k in (1, 2, 4)] == [1, 2, 4]
+    assert [len(per_dqn.SumTree(size).levels) for size in (1, 2, 5, 1024)] == [1, 2, 4, 11]

@@ -7,17 +7,21 @@ import resource
 import shutil
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import filelock
 import pytest
 import torch
 
 import dqn
+import toy_envs
 from helpers import (
     ROOT,
     SCRIPTS,
     TINY_FLAGS,
     each,
+    edited,
     last_step,
     python,
     rows,
@@ -41,7 +45,7 @@ def plain(*command):
 
 
 def assert_equal_to_plain():
-    assert same_weights(weights("run"), weights("plain"))
+    assert all(same_weights(weights("run", name), weights("plain", name)) for name in ("model.pt", "best.pt"))
     assert rows("run") == rows("plain")
     results = [json.loads(Path(name, "result.json").read_text()) | {"train_seconds": 0} for name in ("run", "plain")]
     assert results[0] == results[1]
@@ -70,7 +74,7 @@ def companion(*command, frequency=100):
 @each(SCRIPTS)
 def test_after_each_kind_of_signal_the_run_equals_the_plain_scripts(script, capsys):
     command = [script.__file__, *FLAGS, "--total-timesteps", "4000", "--train-frequency", "3"]
-    for stop, step in [(signal.SIGINT, 400), (signal.SIGTERM, 800), (signal.SIGKILL, 1200)]:
+    for stop, step in [(signal.SIGINT, 400), (signal.SIGTERM, 800), (signal.SIGHUP, 1000), (signal.SIGKILL, 1200)]:
         process = start(*companion(*command))
         wait_past(max(step, last_step("run") + 200), process)
         process.send_signal(stop)
@@ -133,7 +137,7 @@ def newer_format(path):
 
 def flip_a_weight(path):
     data = bytearray(path.read_bytes())
-    weight = torch.load(path, weights_only=True)["state"]["agent"][1]["q"][1]["weights"][1]["0"][1][0]
+    weight = torch.load(path, weights_only=True)["state"]["agent"][1]["q"][1]["network"][1]["0"][1]["weight"][1][0]
     data[data.index(weight.numpy().tobytes())] ^= 1
     path.write_bytes(data)
 
@@ -191,17 +195,14 @@ def test_a_command_that_cannot_begin_leaves_no_folder(command, message):
 def test_a_checkpoint_holds_only_the_filled_part_of_the_buffer():
     stop_at(250, ["per_dqn.py", *FLAGS, "--buffer-size", "10000000"])
     assert Path("run/checkpoint.pt").stat().st_size < 100_000
-    assert torch.load("run/checkpoint.pt", weights_only=True)["format"] == 1
+    assert torch.load("run/checkpoint.pt", weights_only=True)["format"] == 2
 
 
 def edited_copy(old, new):
-    text = Path(dqn.__file__).read_text()
-    assert text.count(old) == 1
-    Path("mine.py").write_text(text.replace(old, new))
-    load.cache_clear()
+    edited(dqn, old, new)
 
 
-OWN_NETWORK = "MLP([obs_size, *args.hidden_sizes, self.n_actions], args.layer_norm)"
+OWN_NETWORK = "mlp(obs_size, self.n_actions, args)"
 
 
 def test_a_users_copy_with_another_network():
@@ -213,10 +214,11 @@ def test_a_users_copy_with_another_network():
     assert_equal_to_plain()
 
 
-def test_a_script_whose_network_changed_is_refused():
+def test_a_folder_whose_scripts_network_changed_is_refused():
     edited_copy(OWN_NETWORK, "nn.Linear(obs_size, 2)")
     stop_at(200, ["mine.py", *FLAGS])
     edited_copy(OWN_NETWORK, "nn.Sequential(nn.Linear(obs_size, 5), nn.Linear(5, 2))")
+    shutil.copy("mine.py", "run/script.py")
     before = snapshot("run")
     with pytest.raises(Refusal, match="does not fit agent.q"):
         run(["mine.py", *FLAGS, "--run-dir", "run"])
@@ -224,7 +226,7 @@ def test_a_script_whose_network_changed_is_refused():
 
 
 def test_state_that_cannot_be_saved_is_an_error_at_the_start():
-    edited_copy("self.optimizer = Adam(self.q)", "self.optimizer, self.q.ticks = Adam(self.q), iter(range(9))")
+    edited_copy("self.model = self.q", "self.model, self.q.ticks = self.q, iter(range(9))")
     with pytest.raises(Refusal, match="cannot save agent.q.ticks"):
         run(["mine.py", *FLAGS, "--run-dir", "run"])
     assert not Path("run").exists()
@@ -233,24 +235,87 @@ def test_state_that_cannot_be_saved_is_an_error_at_the_start():
 def test_state_that_appears_in_training_is_checked_after_the_first_episode():
     edited_copy(
         "            rewards.append(float(reward))\n\n",
-        "            rewards.append(reward)\n            q.t = iter([])\n",
+        "            rewards.append(reward)\n            agent.q.t = iter([])\n",
     )
     with pytest.raises(Refusal, match="cannot save agent.q.t"):
         run(["mine.py", *FLAGS, "--run-dir", "run"])
     assert len(rows("run")) == 1
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("nn.ReLU()", "nn.Tanh()"),
+        ("gamma: float = 0.995", "gamma: float = 0.5"),
+        ("    seed: int = 1", "    extra: int = 0\n    seed: int = 1"),
+        ("    wandb_entity: str | None = None", ""),
+    ],
+    ids=["another layer", "another default", "a flag more", "a flag less"],
+)
+def test_after_an_edit_the_run_goes_on_with_its_own_code_and_says_so(change, capsys):
+    edited(dqn)
+    stop_at(200, ["mine.py", *FLAGS])
+    edited_copy(*change)
+    run(["mine.py", *FLAGS, "--run-dir", "run"])
+    assert f"goes on with {Path('run/script.py')}" in capsys.readouterr().err
+    plain("dqn.py", *FLAGS)
+    assert_equal_to_plain()
+
+
+def test_leaving_out_a_flag_is_refused():
+    stop_at(200, ["dqn.py", *FLAGS, "--no-layer-norm"])
+    with pytest.raises(Refusal, match="--layer-norm False, not True"):
+        run(["dqn.py", *FLAGS, "--run-dir", "run"])
+
+
+def test_it_says_when_it_runs_the_installed_script(capsys):
+    run(["dqn.py", *FLAGS, "--run-dir", "run"])
+    assert f"this runs {dqn.__file__}" in capsys.readouterr().err
+
+
 @each(SCRIPTS)
-def test_a_run_folder_of_format_1_resumes(script):
-    """The fixtures were stopped at step 200 of 300. Rounding differs between CPUs, so close weights will do."""
-    shutil.copytree(ROOT / "tests/fixtures/format-1" / script.__name__, "run")
-    config = json.loads(Path("run/config.json").read_text())
-    words = [script.__file__]
-    for name, value in config["args"].items():
-        if value not in (None, {}) and not isinstance(value, bool):
-            words += [f"--{name.replace('_', '-')}", *map(str, value if isinstance(value, list) else [value])]
-    kept = rows("run")[:5]
-    run([*words, "--run-dir", "run"])
-    assert rows("run")[:5] == kept
-    plain(*words)
-    torch.testing.assert_close(weights("run"), weights("plain"), atol=1e-3, rtol=0)
+def test_more_steps_carry_a_finished_run_on(script, capsys):
+    command = [script.__file__, *FLAGS, "--buffer-size", "1000", "--run-dir", "run"]
+    run(command)
+    args, first, updates = parse(command)[1], rows("run"), json.loads(Path("run/result.json").read_text())["updates"]
+    run([*command, "--total-timesteps", "600"])
+    assert "resuming from step 300" in capsys.readouterr().out and rows("run")[: len(first)] == first
+
+    agent = script.Agent(args, env := script.make_env(args))  # the same two stretches, on one agent
+    for total in (300, 600):
+        list(script.episodes(replace(args, total_timesteps=total), env, agent))
+    assert same_weights(weights("run"), agent.model.state_dict())
+    result, last = json.loads(Path("run/result.json").read_text()), rows("run")[len(first)]
+    assert (result["timesteps"], result["updates"]) == (600, updates + 300 // args.train_frequency)
+    assert float(last["learning_rate"]) == pytest.approx(args.learning_rate * (1 - (int(last["timestep"]) - 1) / 600))
+    assert json.loads(Path("run/config.json").read_text())["args"]["total_timesteps"] == 600
+    with pytest.raises(Refusal, match="--total-timesteps 600, not 300"):
+        run(command)
+
+
+def test_the_best_weights_outlive_a_resume():
+    command = ["dqn.py", *FLAGS, "--env-id", "toy_envs:Fading", "--eval-frequency", "50"]
+    stop_at(200, command)
+    best = weights("run", "best.pt")
+    Path("run/best.pt").unlink()
+    toy_envs.Fading.faded = 1000
+    run([*command, "--run-dir", "run"])
+    result = json.loads(Path("run/result.json").read_text())
+    assert same_weights(weights("run", "best.pt"), best) and not same_weights(weights("run"), best)
+    assert result["best_timestep"] == 50 and result["best_return_mean"] > result["eval_return_mean"]
+
+
+def test_the_lock_is_released_before_its_file_is_removed(monkeypatch):
+    """Windows cannot remove a file that is open."""
+    unlink, free = Path.unlink, []
+
+    def checked(path, **options):
+        if path.name == "run.lock":
+            with filelock.FileLock(path).acquire(blocking=False):
+                free.append(True)
+            options["missing_ok"] = True
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", checked)
+    run(["dqn.py", *FLAGS, "--run-dir", "run"])
+    assert free and not Path("run/run.lock").exists()

@@ -9,12 +9,15 @@ from dataclasses import asdict
 
 import pytest
 
+import ddpg
+import double_dqn
 import dqn
 from helpers import DQNS, ROOT, SCRIPTS, each
 
-ALL_FIVE = """header linear_schedule MLP Adam ReplayBuffer SCRIPT Refusal require require_range
-    require_memory finite accelerated literal make_env evaluate save_model train main""".split()  # noqa: SIM905
-FOUR_DQNS = ["adapt_actions", "Agent.act", "Agent.value"]
+ALL_FIVE = """header linear_schedule mlp Units ReplayBuffer.batch FILE SCRIPT LONGEST_EPISODE Refusal require
+    require_range require_memory finite compiled merged Pairs literal seed_globals flatten Adapter make_env evaluate Log
+    train main""".split()  # noqa: SIM905
+FOUR_DQNS = ["QNetwork", "adapt_actions", "Agent"]
 
 
 def source(script):
@@ -58,6 +61,26 @@ def test_a_variant_is_dqn_plus_a_few_lines(script):
     changed = [line for line in difflib.ndiff(*(source(s).splitlines() for s in (dqn, script))) if line[0] in "+-"]
     assert len(changed) <= {"double_dqn": 20, "nstep_dqn": 60, "per_dqn": 110}[script.__name__]
     assert asdict(dqn.Args()).items() <= asdict(script.Args()).items()
+
+
+@each(SCRIPTS)
+def test_a_script_is_ordinary_pytorch(script):
+    assert not re.search(r"[. ]_[a-z]\w*[.(]|mkldnn|get_capabilities", source(script))
+    assert all(habit in source(script) for habit in ["nn.Linear", "torch.optim.Adam", ".zero_grad()", ".backward()"])
+    assert len(definitions(script)["train"].splitlines()) <= 40
+
+
+def test_the_buffer_is_the_same_wherever_the_idea_leaves_it_alone():
+    assert len({definitions(script)["ReplayBuffer"] for script in (dqn, double_dqn, ddpg)}) == 1
+
+
+def test_the_declared_versions_agree():
+    declared = re.findall(r'"((?:torch|gymnasium)>=[\d.]+)', source(dqn))
+    assert declared == re.findall(r'"((?:torch|gymnasium)>=[\d.]+)', (ROOT / "pyproject.toml").read_text())
+    assert all(
+        requirement.replace(">=", "=") in (ROOT / "Makefile").read_text().replace("-cpu", "").replace("==", "=")
+        for requirement in declared
+    )
 
 
 @each(SCRIPTS)

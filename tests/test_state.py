@@ -79,6 +79,14 @@ def test_the_global_generators_are_state_too():
     assert (random.random(), np.random.rand(), torch.rand(1)) == draws
 
 
+def test_resuming_with_fewer_gpus(monkeypatch):
+    state, restored = Capturer(Holder()).capture() | {"cuda": [torch.zeros(1), torch.ones(1)]}, []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "set_rng_state_all", restored.extend)
+    restore(Holder(), state)
+    assert restored == [torch.zeros(1)]
+
+
 @pytest.mark.parametrize(
     "value",
     [iter([]), io.StringIO(), threading.Lock(), random.Random(), defaultdict(int), np.array([{}]), {(1, 2): 3}]

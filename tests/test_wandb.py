@@ -58,10 +58,21 @@ def test_a_resumed_run_keeps_its_id():
     process = start(*command)
     wait_past(500, process)
     process.send_signal(signal.SIGTERM)
-    assert process.wait() == 143
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 143
     python(*command)
     first, second = Path("wandb").glob("offline-run-*/*.wandb")
     assert first.name == second.name
+    assert {r.run.display_name for file in (first, second) for r in records(file) if r.HasField("run")} == {"run"}
+
+
+def test_short_episodes_do_not_flood_wandb():
+    flags = ["--env-id", "Blackjack-v1", "--total-timesteps", 6000, "--eval-frequency", 1000, "--run-dir", "run"]
+    python(ROOT / "dqn.py", *TINY_FLAGS, *flags, "--track")
+    [file] = Path("wandb").glob("offline-run-*/*.wandb")
+    sent = [decoded(record.history.item) for record in records(file) if record.HasField("history")]
+    evaluations = [row for row in rows("run") if row["eval_return_mean"]]
+    assert sum("eval_return_mean" in row for row in sent) == len(evaluations) >= 5
+    assert len(sent) <= 101 + 10 * float(rows("run", times=True)[-1]["seconds"]) + len(evaluations)
 
 
 @pytest.mark.parametrize("prefix", [[], ["-m", "plainrl", "run", "--"]], ids=["script", "companion"])

@@ -1,5 +1,8 @@
 """Environments small enough to solve by hand, and ones that misbehave as users' environments do."""
 
+import os
+import random
+
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -129,3 +132,91 @@ class Poison(Toy):
 
     def outcome(self, action):
         return self.emit("reward"), self.t == 10
+
+
+@register
+class Cue(Toy):
+    """Ten steps that each show a number x in [−1, 1], and pay 1 for naming its sign, or 1 − |a − x/2|.
+
+    `show` turns x into the observation. The best return is 10; ignoring x gives 5, or 7.5.
+    """
+
+    observation_space = Box(-np.inf, np.inf, (1,))
+
+    def show(self, x):
+        return np.float32([x])
+
+    def observe(self):
+        self.x = self.np_random.uniform(-1, 1)
+        return self.show(self.x)
+
+    def outcome(self, action):
+        if isinstance(self.action_space, Discrete):
+            return float(action == (self.x > 0)), self.t == 10
+        return 1 - abs(action.item() - self.x / 2), self.t == 10
+
+
+@register
+class Awkward(Toy):
+    """Has a cue, a constant, a one-hot that first moves at step 150, and no reward before step 120."""
+
+    observation_space = Box(-np.inf, np.inf, (4,))
+
+    def observe(self):
+        self.x, late = self.np_random.uniform(-1, 1), self.steps_ever >= 150 and self.t == 3
+        return np.float32([self.x, 10_000.1, late, not late])
+
+    def outcome(self, action):
+        return (self.steps_ever >= 120) * (3 + self.x * np.asarray(action).item()), self.t == 10
+
+
+@register
+class Marathon(Toy):
+    """Ends itself after 1,500 steps, and pays only then."""
+
+    def outcome(self, action):
+        return float(self.t == 1500), self.t == 1500
+
+
+class Dice(Toy):
+    """Draws from the global generators, when it is built too."""
+
+    def __init__(self, continuous=False):
+        super().__init__(continuous, bonus=np.random.rand() + random.random())
+
+    def outcome(self, action):
+        return self.bonus + np.random.rand() + random.random(), self.t == 5
+
+
+class OnlyOne(Endless):
+    """Like a simulator that can be started only once in a process."""
+
+    started = False
+
+    def __init__(self):
+        assert not OnlyOne.started
+        OnlyOne.started = True
+        super().__init__()
+
+
+class Fading(Toy):
+    """Pays less in each episode than in the one before, whatever the agent does."""
+
+    faded = 0
+
+    def outcome(self, action):
+        self.faded += 1
+        return -self.faded, self.t == 5
+
+
+class Lamp(Corridor):
+    """Is white, but like highway-env it draws nothing under SDL's dummy driver."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+
+    def render(self):
+        return np.full((16, 16, 3), 255 * (os.environ.get("SDL_VIDEODRIVER") != "dummy"), np.uint8)
+
+
+def on_the_moon():
+    return gym.make("Pendulum-v1", g=1.6)

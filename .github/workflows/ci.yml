@@ -15,4 +15,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+      - uses: mamba-org/setup-micromamba@v2 # for the oldest torch
+        with:
+          init-shell: none
       - run: bash .ci/run
