@@ -25,6 +25,7 @@ gpu: .venv/.peers
 	$(BIN)/python -c "import torch; torch.zeros(1, device='cuda')"
 	$(BIN)/pytest -m gpu
 	$(BIN)/python -m benchmarks.speed --parts gpu
+	$(BIN)/python -m docs.build
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.build

@@ -9,7 +9,7 @@ Paper: Mnih et al. (2015), "Human-level control through deep reinforcement learn
     python dqn.py --env-id CartPole-v1
 
 Departures from the DQN paper: a small fully connected network with LayerNorm, Adam with a learning rate that falls
-linearly to 0, and running statistics in place of clipped rewards and errors. A hat marks the target network.
+linearly to 0, and rescaled observations and rewards (see Units) in place of clipping. A hat marks the target network.
 """
 
 from __future__ import annotations
@@ -61,11 +61,11 @@ def td_target(batch: Batch, q_target: QNetwork, gamma: float) -> Tensor:
 def update(batch: Batch, q: QNetwork, q_target: QNetwork, optimizer: torch.optim.Optimizer, gamma: float) -> dict:
     """Take one gradient step on θ."""
     y = td_target(batch, q_target, gamma)
-    value = q(batch.obs).gather(1, batch.action[:, None]).squeeze(1)  # Q(s, a; θ)
+    value = q(batch.obs).gather(1, batch.action[:, None]).squeeze(1)  # Q(s, a; θ), at the action that was taken
     # [DQN-loss]  L(θ) = [y − Q(s, a; θ)]², averaged over the minibatch
     loss = F.mse_loss(value, y)
     optimizer.zero_grad()
-    (loss / q.units.reward_size**2).backward()  # the division makes the gradient the same in any units
+    (loss / q.units.reward_size**2).backward()  # over a typical reward², so the gradient is alike in any units
     optimizer.step()
     return dict(loss=loss.detach(), mean_q=value.detach().mean())
 
@@ -86,24 +86,30 @@ def mlp(inputs: int, outputs: int, args: Args) -> nn.Module:
 
 
 class Units(nn.Module):
-    """Running averages over the minibatches, by which the networks see numbers near 1 in any environment."""
+    """Running averages that bring observations and rewards near 1, in whatever units they are measured."""
 
     def __init__(self, obs_size: int, enabled: bool) -> None:
         super().__init__()
         self.enabled = enabled
+        # An nn.Buffer is saved with the weights, but not trained.
         self.mean, self.variance = nn.Buffer(torch.zeros(obs_size)), nn.Buffer(torch.zeros(obs_size))
         self.reward_size = nn.Buffer(torch.tensor(1.0))
         self.batches, self.rewarded_batches = nn.Buffer(torch.tensor(0)), nn.Buffer(torch.tensor(0))
 
     def observe(self, batch: Batch) -> None:
-        share = 1 / self.batches.add_(1)  # x.lerp_(y, share) moves x that share of the way to y
+        self.batches.add_(1)
+        share = 1 / self.batches  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change would distort what Q has learned
-            self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches.add_(1))
+        if self.rewarded_batches < 1000 and batch.reward.any():  # then it stays, as a new size would rescale every Q
+            self.rewarded_batches.add_(1)
+            self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches)
 
     def standardize(self, obs: Tensor) -> Tensor:
-        return ((obs - self.mean) / (self.variance.sqrt() + 1e-30)).clamp(-5, 5) if self.enabled else obs
+        if not self.enabled:
+            return obs
+        deviation = self.variance.sqrt() + 1e-30  # a feature that has not varied yet gives 0, or else ±5
+        return ((obs - self.mean) / deviation).clamp(-5, 5)
 
 
 class QNetwork(nn.Module):
@@ -122,7 +128,7 @@ class ReplayBuffer:
 
     def __init__(self, capacity: int, obs: np.ndarray, action: np.ndarray, device: str) -> None:
         number = np.array(0, np.float32)
-        example = [obs, action, number, obs, number]
+        example = [obs, action, number, obs, number]  # one transition, for its shapes and dtypes
         require_memory(capacity * sum(part.nbytes for part in example))
         self.columns = [np.zeros((capacity, *part.shape), part.dtype) for part in example]
         self.capacity, self.device, self.added = capacity, torch.device(device), 0
@@ -153,7 +159,7 @@ class Args:
     seed: int = 1  # decides the first weights, the exploration, the minibatches and the episodes
     total_timesteps: int = 60_000  # how many environment steps to train for, as in: 1000000
     learning_rate: float = 2e-3  # Adam's step size at the start; it falls linearly to 0
-    gamma: float = 0.995  # the discount γ
+    gamma: float = 0.993  # the discount γ
     buffer_size: int = 10_000  # how many transitions the replay buffer holds, as in: 1000000
     batch_size: int = 128  # transitions in a minibatch
     learning_starts: int = 1_000  # steps before the first update
@@ -221,14 +227,15 @@ class Agent:
 def episodes(args: Args, env: gym.Env, agent: Agent) -> Iterator[dict[str, Any]]:
     """Train the agent, and yield a row of metrics after each episode."""
     buffer, rng, total = agent.buffer, agent.rng, args.total_timesteps
-    learn, act = compiled(agent) if args.compile else (update, agent.act)
+    learn, act = compiled(agent) if args.compile else (update, agent.act)  # the same two functions either way
     while agent.step < total:
-        obs, _ = env.reset(seed=int(rng.integers(10**6, 10**9)))  # evaluation has the seeds from 0
+        obs, _ = env.reset(seed=int(rng.integers(10**6, 10**9)))  # lower seeds are kept for evaluation
         rewards, loss, mean_q, done = [], None, None, False
         while not done and agent.step < total:
             epsilon = linear_schedule(args.start_e, args.end_e, agent.step, args.exploration_fraction * total)
             for group in agent.optimizer.param_groups:
-                group["lr"] = linear_schedule(group.setdefault("initial_lr", group["lr"]), 0.0, agent.step, total)
+                first_lr = group.setdefault("initial_lr", group["lr"])  # the rate that the optimizer was given
+                group["lr"] = linear_schedule(first_lr, 0.0, agent.step, total)
             agent.step += 1
 
             # [DQN-act]  a is random with probability ε, else argmax_a Q(s, a; θ)
@@ -298,7 +305,7 @@ def compiled(agent: Agent) -> tuple[Callable, Callable]:
         raise Refusal(f"--compile needs the plainrl package and a C++ compiler: {error}") from error
 
 
-def merged(pairs: Annotated[list[dict[str, str]], tyro.conf.UseAppendAction, tyro.conf.arg(name="")] = []) -> dict:  # noqa: B006
+def merged(pairs: Annotated[list[dict[str, str]], tyro.conf.UseAppendAction, tyro.conf.arg(name="")] = []) -> dict:
     return {name: text for some in pairs for name, text in some.items()}
 
 
@@ -329,9 +336,11 @@ def flatten(space: gym.Space, obs: Any) -> np.ndarray:
         return np.concatenate([flatten(space[key], obs[key]) for key in space])
     if isinstance(space, spaces.Tuple):
         return np.concatenate([flatten(part, value) for part, value in zip(space, obs, strict=True)])
-    if obs in space or np.asarray(obs, space.dtype).squeeze() in space:
-        return np.asarray(spaces.flatten(space, obs), np.float32)
-    raise ValueError(f"the observation {obs} does not fit its space, {space}")
+    if obs not in space and np.all(np.asarray(obs) % 1 == 0):  # whole numbers, perhaps in a list or a tensor
+        obs = np.asarray(obs, space.dtype).squeeze()
+    if obs not in space:
+        raise ValueError(f"the observation {obs} does not fit its space, {space}")
+    return np.asarray(spaces.flatten(space, obs), np.float32)
 
 
 def adapt_actions(env: gym.Env) -> gym.Env:
@@ -347,7 +356,9 @@ class Adapter(gym.Wrapper):
     """Any environment as the agent needs it: with vectors for observations, finite numbers, and a time limit."""
 
     def __init__(self, args: Args, env: gym.Env) -> None:
-        limit = args.max_episode_steps or getattr(env.spec, "max_episode_steps", None) or LONGEST_EPISODE
+        own_limit = getattr(env.spec, "max_episode_steps", None)
+        limit = args.max_episode_steps or own_limit or LONGEST_EPISODE
+        require(limit <= (own_limit or limit), f"--max-episode-steps cannot lift the limit of {own_limit} inside {env}")
         super().__init__(adapt_actions(gym.wrappers.TimeLimit(gym.wrappers.PassiveEnvChecker(env), limit)))
         require(not (args.normalize and env.has_wrapper_attr("obs_rms")), "NormalizeObservation is not needed: drop it")
         self.raw_space = env.observation_space
@@ -410,27 +421,30 @@ def evaluate(args: Args, env: gym.Env, agent: Agent) -> dict[str, Any]:
 class Log:
     """The run's folder, its progress bar, and W&B."""
 
-    def __init__(self, args: Args, agent: Agent, script: tuple[Path, bytes]) -> None:
+    def __init__(self, args: Args, agent: Agent, script: tuple[Path, bytes], on_exit: ExitStack) -> None:
         path, source = script
         name = f"{path.stem}_{args.env_id}_{args.seed}_{time.strftime('%Y%m%d-%H%M%S')}_{os.urandom(3).hex()}"
         folder = Path(args.run_dir or "runs/" + re.sub(r"[^\w.-]", "-", name)).expanduser()
         files = ("config.json", "script.py", "metrics.csv", "model.pt", "best.pt", "result.json")
         taken = any((folder / file).exists() for file in files)
-        require(agent.step or not taken, f"--run-dir {folder} already holds a run: choose another folder")
+        require(agent.step > 0 or not taken, f"--run-dir {folder} already holds a run: choose another folder")
         self.agent, self.folder, self.wandb = agent, folder, None
         if args.track:
             import wandb
 
             self.wandb = wandb.init(args.wandb_entity, args.wandb_project_name, name=folder.name, config=asdict(args))
             self.wandb.define_metric("*", step_metric="timestep")
+            on_exit.callback(lambda: wandb.finish(exit_code=0 if (folder / "result.json").exists() else 1))
         if not taken:
             folder.mkdir(parents=True, exist_ok=True)
             with open(folder / "config.json", "x") as file:
                 json.dump(dict(script=str(path), args=asdict(args), network=agent.model), file, indent=2, default=str)
             if source:
                 (folder / "script.py").write_bytes(source)
-        self.metrics = open(folder / "metrics.csv", "a", buffering=1, newline="")  # noqa: SIM115
-        self.bar = tqdm(total=args.total_timesteps, initial=agent.step, unit="step", disable=None)
+        self.metrics = on_exit.enter_context(open(folder / "metrics.csv", "a", buffering=1, newline=""))
+        self.bar = on_exit.enter_context(
+            tqdm(total=args.total_timesteps, initial=agent.step, unit="step", disable=None)
+        )
         self.started = time.perf_counter() - agent.seconds
 
     def save(self, score: float = -math.inf) -> None:
@@ -467,12 +481,6 @@ class Log:
         self.bar.update(agent.step - self.bar.n)
         return result
 
-    def close(self) -> None:
-        self.metrics.close()
-        self.bar.close()
-        if self.wandb:
-            self.wandb.finish(exit_code=0 if (self.folder / "result.json").exists() else 1)
-
 
 def train(
     args: Args,
@@ -494,8 +502,7 @@ def train(
         env.reset(seed=0)  # if this or the compiler fails, let it be before there is a folder
         if args.compile:
             compiled(agent)
-        log = Log(args, agent, script)
-        on_exit.callback(log.close)
+        log = Log(args, agent, script, on_exit)
         try:
             for row in loop(args, env, agent):
                 due = agent.step % args.eval_frequency < row["episode_length"]  # the episode passed a multiple

@@ -1,12 +1,14 @@
 """What others earn on the inventory example, on the episodes that score the scripts. scores.py calls these."""
 
+import importlib
 import time
 from collections.abc import Callable
 from typing import Any
 
 import ddpg
 import dqn
-from examples import inventory
+
+inventory = importlib.import_module("examples.inventory")  # mypy knows it by the name that the examples use
 
 
 def stable_baselines3(algorithm: str, seed: int) -> dict[str, Any]:

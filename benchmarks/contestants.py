@@ -22,6 +22,11 @@ class Work(NamedTuple):
     warm_up: int  # steps before the clock starts: past the first updates, and so past any compiling
     steps: int  # steps on the clock
     learning_starts: int = 1000
+    device: str = "cpu"
+
+    @property
+    def wide(self) -> bool:
+        return self.batch_size * self.width**2 >= 2**23 and self.device == "cpu"
 
     @property
     def atari(self) -> bool:
@@ -37,6 +42,8 @@ WORKS = {
     "hopper": Work("ddpg", "Hopper-v5", 96, 200, 2, 1400, 4000),
     "pong": Work("dqn", "ALE/Pong-v5", 512, 32, 4, 1200, 2000),
     "pong_filled": Work("dqn", "ALE/Pong-v5", 512, 32, 4, BUFFER_SIZE, 200, learning_starts=BUFFER_SIZE),
+    "halfcheetah_gpu": Work("ddpg", "HalfCheetah-v5", 1024, 256, 1, 2000, 5000, device="cuda"),
+    "pong_gpu": Work("dqn", "ALE/Pong-v5", 512, 32, 4, 2000, 8000, device="cuda"),
 }
 
 
@@ -64,7 +71,7 @@ def plainrl(work: Work, clock: Clock, script: str = "", **flags: Any) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "examples"))
     module = importlib.import_module("atari" if work.atari else script or work.script)
     settings: dict[str, Any] = dict(env_id=work.env_id, hidden_sizes=(work.width, work.width), layer_norm=False)
-    settings |= dict(normalize=False)
+    settings |= dict(normalize=False, device=work.device)
     settings |= dict(batch_size=work.batch_size, train_frequency=work.train_frequency, buffer_size=BUFFER_SIZE)
     settings |= dict(learning_starts=work.learning_starts, learning_rate=LEARNING_RATE)
     settings |= dict(total_timesteps=10**9, eval_frequency=10**9)
@@ -72,6 +79,7 @@ def plainrl(work: Work, clock: Clock, script: str = "", **flags: Any) -> None:
         settings |= dict(start_e=0.05, end_e=0.05, target_network_frequency=500)
     else:
         settings |= dict(actor_learning_rate=LEARNING_RATE, tau=0.005, exploration_noise=0.1, noise_reversion=1)
+        settings |= dict(vary_noise=False)
     if work.atari:
         settings |= dict(hidden_sizes=(work.width,))
     full = flags.pop("full", False)
@@ -94,12 +102,13 @@ def fill(agent: Any) -> None:
             block[:] = agent.rng.normal(0, 0.1, block.shape)
         for column in (buffer.columns[1], *buffer.columns[4:]):
             column[start : start + 10_000] = 1
-        if hasattr(agent, "priorities"):
-            agent.priorities.update(np.arange(start, start + 10_000), agent.rng.random(10_000))
+        if hasattr(buffer, "tree"):
+            buffer.priority[start : start + 10_000] = priority = agent.rng.random(10_000) + 0.1
+            buffer.tree.set(np.arange(start, start + 10_000), priority**0.5)
     buffer.added = buffer.capacity
 
 
-def peer_model(library: str, script: str, env_id: str, noise: float = 0.1, **settings: Any) -> Any:
+def peer_model(library: str, script: str, env_id: str, noise: float = 0.1, device: str = "cpu", **settings: Any) -> Any:
     """Without the Monitor wrapper or any logging, which is the peers' fastest way to run."""
     import gymnasium as gym
     import numpy as np
@@ -119,25 +128,25 @@ def peer_model(library: str, script: str, env_id: str, noise: float = 0.1, **set
         settings["action_noise"] = NormalActionNoise(np.zeros(shape), np.full(shape, noise))
     if library == "stable_baselines3":
         settings["policy_kwargs"] |= dict(optimizer_kwargs=dict(fused=True))
-    return getattr(importlib.import_module(library), script.upper())(policy, env, device="cpu", **settings)
+    return getattr(importlib.import_module(library), script.upper())(policy, env, device=device, **settings)
 
 
 def with_onednn(function: Any, work: Work) -> Any:
-    """Gives other torch code the scripts' faster matrix products, wherever the scripts would use them."""
-    import dqn
+    """Gives other torch code the faster matrix products of --compile, wherever --compile would use them."""
+    from plainrl import compiled
 
-    return dqn.accelerated(function, dqn.Args(hidden_sizes=(work.width,), batch_size=work.batch_size))
+    return compiled.with_onednn(function) if work.wide else function
 
 
-def peer(work: Work, clock: Clock, library: str) -> None:
+def peer(work: Work, clock: Clock, library: str, onednn: bool = False) -> None:
     settings: dict[str, Any] = dict(policy_kwargs=dict(net_arch=[work.width] * 2), batch_size=work.batch_size)
     settings |= dict(train_freq=work.train_frequency, gradient_steps=1, buffer_size=BUFFER_SIZE)
     settings |= dict(learning_starts=work.learning_starts, learning_rate=LEARNING_RATE)
     if work.script == "dqn":
         settings |= dict(exploration_initial_eps=0.05, exploration_final_eps=0.05, target_update_interval=500)
-    model = peer_model(library, work.script, work.env_id, **settings)
-    if library == "stable_baselines3":
-        pass
+    model = peer_model(library, work.script, work.env_id, device=work.device, **settings)
+    if onednn:
+        model.train = with_onednn(model.train, work)
     model.learn(10**9, callback=lambda *_: clock(model.num_timesteps), log_interval=None)
 
 

@@ -42,9 +42,9 @@ UNITS = [
 def without_decay(script: str) -> str:
     """The path of a copy of the script whose learning rates stay constant."""
     text = (ROOT / f"{script}.py").read_text()
-    decay = 'linear_schedule(group.setdefault("initial_lr", group["lr"]), 0.0, agent.step, total)'
+    decay = "linear_schedule(first_lr, 0.0, agent.step, total)"
     assert text.count(decay) == 1, f"{script}.py no longer has the line that this edit replaces"
-    text = text.replace(decay, 'group["lr"]')
+    text = text.replace(decay, "first_lr")
     RUNS.mkdir(parents=True, exist_ok=True)
     (path := RUNS / f"{script}_constant_rate.py").write_text(text)
     return str(path)

@@ -6,6 +6,7 @@ Such a part stands between `<!-- name arguments -->` and `<!-- end -->`, where n
 import ast
 import difflib
 import importlib
+import json
 import re
 from collections import defaultdict
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from benchmarks.scores import read as read_scores
-from plainrl.results import interval, iqm
+from plainrl.stats import ENOUGH_SEEDS, interval, iqm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,8 +37,9 @@ def definitions(name: str) -> dict[str, tuple[int, int]]:
     return found
 
 
-def table(header: str, rows: list[list[str]]) -> str:
-    lines = [header.split(", "), ["---"] * len(header.split(", ")), *rows]
+def table(header: str | list[str], rows: list[list[str]]) -> str:
+    names = header.split(", ") if isinstance(header, str) else header
+    lines = [names, ["---"] * len(names), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
@@ -94,15 +96,39 @@ def scores(name: str) -> str:
     groups = defaultdict(list)
     for row in read_scores():
         if row["table"] == name:
-            extra = " --no-layer-norm" if name == "ablations" and "--no-layer-norm" in row["flags"] else ""
-            groups[row["env_id"], f"`{row['script']}{extra}`", f"{int(row['steps']):,}"].append(row)
+            off = re.findall(r"--no-\S+", row["flags"]) if name == "ablations" else []
+            script = f"`{' '.join([row['script'], *off])}`" if row["flags"] else row["script"]
+            steps = f"{int(row['steps']):,}" if int(row["steps"]) else ""
+            groups[row["env_id"] + " †" * ("--no-normalize" in row["flags"]), script, steps].append(row)
     rows = []
     for key, runs in sorted(groups.items(), key=lambda item: item[0][0]):
         values = [float(run["score"]) for run in runs]
-        cells = [f"**{iqm(values):.1f}**", "{:.1f} to {:.1f}".format(*interval(values)), f"{fmean(values):.1f}"]
-        cells = [cell.replace("-", "−") for cell in [*cells, f"{min(values):.1f}"]]
-        rows.append([*key, str(len(runs)), *cells, f"{median(float(run['seconds']) for run in runs):.0f}"])
+        form = "{:,.0f}" if max(map(abs, values)) > 1000 else "{:.1f}"
+        spread = f"{form} to {form}".format(*interval(values)) if len(runs) >= ENOUGH_SEEDS else ""
+        cells = [f"**{form.format(iqm(values))}**", spread, form.format(fmean(values)), form.format(min(values))]
+        seconds = f"{median(float(run['seconds']) for run in runs):.0f}"
+        rows.append([*key, str(len(runs)), *(cell.replace("-", "−") for cell in cells), seconds])
     return table("Environment, Script, Steps, Seeds, IQM, 95% interval, Mean, Worst seed, Seconds", rows)
+
+
+def measured(part: str) -> tuple[list[list[str]], int]:
+    found = json.loads(source("benchmarks/speed.json")).get(part, {"rows": [], "rounds": 0})
+    return [row.split(" | ") for row in found["rows"]], found["rounds"]
+
+
+def speed(part: str) -> str:
+    rows, rounds = measured(part)
+    if not rows:
+        return "**This has not been run, so there are no figures.**"
+    runs = "one run" if rounds == 1 else f"the median of {rounds} runs"
+    return f"{table(rows[0], rows[1:])}\n\nEach figure is from {runs}."
+
+
+def headlines() -> str:
+    rows = measured("peers")[0]
+    pairs = [(row, rows[index + 1]) for index, row in enumerate(rows) if row[1] == "plainrl"]
+    cells = [[", ".join(plain[0].split(", ")[:3]), plain[3], fast[3], plain[4], fast[4]] for plain, fast in pairs]
+    return table("Work, × SB3, with `--compile`, × SBX, with `--compile`", cells)
 
 
 def refreshed(page: Path) -> str:

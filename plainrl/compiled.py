@@ -576,7 +576,7 @@ def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor], wid
 
 
 def inductor(graph: fx.GraphModule, tensors: list[Tensor], key: str) -> Callable:
-    """Inductor's code for the graph, as a function of one list. It is kept on disk, which spares the next run seconds."""
+    """Inductor's code for the graph, as a function of one list. A copy on disk spares the next run seconds."""
     from torch._inductor.codecache import PyCodeCache, write_atomic
     from torch._inductor.runtime.cache_dir_utils import cache_dir
 
@@ -598,9 +598,11 @@ def inductor(graph: fx.GraphModule, tensors: list[Tensor], key: str) -> Callable
 
     expected = signature(graph)
     bare: list[Any] = []
-    rules = select_decomp_table() | ({aten.addmm.default: one_row, aten.mm.default: few_columns} if on_cpu else {})
+    # The pattern matcher of torch 2.13 drops the alpha of `(a @ b).add(c, alpha=…)`, and so spoils weight decay.
+    options = {"cpp_wrapper": on_cpu, "size_asserts": False, "pattern_matcher": False}
+    rules: Any = select_decomp_table() | ({aten.addmm.default: one_row, aten.mm.default: few_columns} if on_cpu else {})
     with torch.no_grad():
-        wrapped: Any = compile_fx(graph, list(tensors), inner, {"cpp_wrapper": on_cpu, "size_asserts": False}, rules)
+        wrapped: Any = compile_fx(graph, list(tensors), inner, options, rules)
     if not (bare and on_cpu):
         return torch.no_grad()(lambda inputs: wrapped(*inputs))
     if not bare[0].constants:

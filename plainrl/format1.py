@@ -23,6 +23,7 @@ from plainrl import Refusal, state
 IMPLIED = {"normalize": False, "vary_noise": False, "press_fire": False, "reload_rom": True}
 # The defaults that have changed since, by which `launch` finds the folders of a grid.
 OLD_DEFAULTS: dict[str, dict[str, Any]] = {"ddpg": {"layer_norm": False}}
+OLD_DEFAULTS |= dict.fromkeys(["dqn", "double_dqn", "nstep_dqn", "per_dqn"], {"gamma": 0.995})
 
 
 def is_old(script: ModuleType) -> bool:

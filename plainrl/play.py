@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -99,10 +100,8 @@ def score(
     with opened(run_dir, best, script, env_id, mode, eval_episodes=episodes) as (module, args, env, agent):
         if mode and not {mode, "rgb_array"} & set(env.metadata.get("render_modes", [])):
             raise Refusal(f"{args.env_id} has no {mode} render mode, so it cannot be recorded or shown")
-        if not video:
-            return module.evaluate(args, env, agent)
-        with Recorder(env, video) as recorder:
-            return module.evaluate(args, recorder, agent)
+        with closing(Recorder(env, video)) if video else nullcontext(env) as shown:
+            return module.evaluate(args, shown, agent)
 
 
 def render_mode(video: Path | None, window: bool) -> str | None:

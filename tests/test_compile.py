@@ -12,7 +12,7 @@ from test_resume import FLAGS, assert_equal_to_plain, plain, stop_at
 
 ADAM = "Adam(self.q.parameters(), lr=args.learning_rate, fused=True)"
 STEP = "    optimizer.step()\n"
-RATE = 'group["lr"] = linear_schedule(group.setdefault("initial_lr", group["lr"]), 0.0, agent.step, total)'
+RATE = 'group["lr"] = linear_schedule(first_lr, 0.0, agent.step, total)'
 LEARN = "stats = learn(batch, agent.q, agent.q_target, agent.optimizer, args.gamma)"
 COUNT = "                agent.updates += 1\n"
 TARGET = "    y = td_target(batch, q_target, gamma)\n"
@@ -30,6 +30,7 @@ def argument(name, value):
 
 REPLAYED = {
     "AdamW": [ADAM, "AdamW(self.q.parameters(), amsgrad=True)"],
+    "weight decay": [ADAM, "Adam(self.q.parameters(), weight_decay=0.1)"],
     "SGD": [ADAM, "SGD(self.q.parameters(), 0.05, momentum=0.9, nesterov=True, weight_decay=0.1)"],
     "RMSprop": [ADAM, "RMSprop(self.q.parameters(), 0.001, centered=True)"],
     "Adagrad": [ADAM, "Adagrad(self.q.parameters())"],

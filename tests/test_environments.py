@@ -1,6 +1,7 @@
 """Any Gymnasium environment trains, or is refused with the reason."""
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 import gymnasium as gym
@@ -156,13 +157,13 @@ def test_a_loss_that_overflows_stops_the_run(script):
 
 def test_bad_weights_never_replace_good_ones():
     agent, _ = trained(dqn, tiny(dqn))
-    log = dqn.Log(tiny(dqn, run_dir="run"), agent, dqn.SCRIPT)
+    log = dqn.Log(tiny(dqn, run_dir="run"), agent, dqn.SCRIPT, on_exit := ExitStack())
     log.save()
     good = weights("run")
     agent.q.network[0].bias.data[0] = math.nan
     with pytest.raises(FloatingPointError, match="weights"):
         log.save(score=100)
-    log.close()
+    on_exit.close()
     assert same_weights(good, weights("run")) and same_weights(good, weights("run", "best.pt"))
 
 

@@ -41,6 +41,8 @@ def test_a_class_a_function_and_an_object_give_the_registered_ids_run(script):
 def test_a_functions_environment_keeps_its_time_limit():
     _, log = trained(ddpg, tiny(ddpg, env_id="toy_envs:on_the_moon"))
     assert [row["episode_length"] for row in log] == [200]
+    with pytest.raises(ddpg.Refusal, match="cannot lift the limit of 200"):
+        ddpg.make_env(tiny(ddpg, env_id="toy_envs:on_the_moon", max_episode_steps=300))
 
 
 def test_a_users_class_is_not_mistaken_for_gymnasiums_of_that_name(monkeypatch):
@@ -104,6 +106,7 @@ def test_observations_that_stray_from_their_space_are_read_as_meant(space, obs, 
     ("space", "obs", "message"),
     [
         (Discrete(2), -1, "-1 does not fit its space, Discrete(2)"),
+        (Discrete(2), 0.7, "0.7 does not fit its space, Discrete(2)"),
         (Discrete(2), 2, "2 does not fit its space, Discrete(2)"),
         (Discrete(3), np.array([0, 1, 0]), "[0 1 0] does not fit its space, Discrete(3)"),
         (Dict(a=Discrete(2)), {"a": -1}, "-1 does not fit its space, Discrete(2)"),

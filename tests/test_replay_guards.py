@@ -19,18 +19,34 @@ CALLS = 12
 # Each case is a program with a function `f`, and `late`, which runs between two of its calls.
 REPLAYED = {
     "a global": "k = 1\ndef f(x): return x * k\ndef late(): global k; k = 2",
-    "a global in a helper": "k = 1\ndef g(x): return x * k\ndef f(x): return [g(x) for _ in 'a'][0]\ndef late(): global k; k = 2",
+    "a global in a helper": (
+        "k = 1\ndef g(x): return x * k\ndef f(x): return [g(x) for _ in 'a'][0]\ndef late(): global k; k = 2"
+    ),
     "a global behind no_grad": "k = 1\n@torch.no_grad()\ndef f(x): return x * k\ndef late(): global k; k = 2",
     "a helper": "def g(x): return x\ndef f(x): return g(x)\ndef late(): global g; g = torch.neg",
-    "a closure": "def make(k=1):\n def f(x): return x * k\n def late(): nonlocal k; k = 2\n return f, late\nf, late = make()",
+    "a closure": (
+        "def make(k=1):\n def f(x): return x * k\n def late(): nonlocal k; k = 2\n return f, late\nf, late = make()"
+    ),
     "a default": "def f(x, ks=[1]): return x * ks[0]\ndef late(): f.__defaults__[0][0] = 2",
     "a function's attribute": "def f(x): return x * f.k\nf.k = 1\ndef late(): f.k = 2",
     "a class attribute": "class C: k = 1\nc = C()\ndef f(x): return x * c.k\ndef late(): C.k = 2",
     "an attribute that hides one": "class C: k = 1\nc = C()\ndef f(x): return x * c.k\ndef late(): c.k = 2",
-    "a property": "class C:\n n = 1\n @property\n def k(self): return self.n\nc = C()\ndef f(x): return x * c.k\ndef late(): c.n = 2",
+    "a property": (
+        "class C:\n"
+        " n = 1\n"
+        " @property\n"
+        " def k(self): return self.n\n"
+        "c = C()\n"
+        "def f(x): return x * c.k\n"
+        "def late(): c.n = 2"
+    ),
     "a dataclass": "@dataclass\nclass C: k: int = 1\nc = C()\ndef f(x): return x * c.k\ndef late(): c.k = 2",
-    "a computed name": "c = types.SimpleNamespace(k1=1)\ndef f(x): return x * getattr(c, f'k{1}')\ndef late(): c.k1 = 2",
-    "a nested container": "c = {'a': [(1, {'k': 1})]}\ndef f(x): return x * c['a'][0][1]['k']\ndef late(): c['a'][0][1]['k'] = 2",
+    "a computed name": (
+        "c = types.SimpleNamespace(k1=1)\ndef f(x): return x * getattr(c, f'k{1}')\ndef late(): c.k1 = 2"
+    ),
+    "a nested container": (
+        "c = {'a': [(1, {'k': 1})]}\ndef f(x): return x * c['a'][0][1]['k']\ndef late(): c['a'][0][1]['k'] = 2"
+    ),
     "a list that grows": "c = [1]\ndef f(x): return x * sum(c)\ndef late(): c.append(1)",
     "another module": "m = types.ModuleType('m'); m.k = 1\ndef f(x): return x * m.k\ndef late(): m.k = 2",
     "a tensor's values": "t = torch.ones(())\ndef f(x): return x * t\ndef late(): t.add_(1)",
@@ -41,10 +57,26 @@ REPLAYED = {
     "a layer's setting": "net = nn.LeakyReLU()\ndef f(x): return net(-x)\ndef late(): net.negative_slope = 0.5",
     "a layer's mode": "net = nn.BatchNorm1d(1, affine=False)\ndef f(x): return net(x[:, None])\ndef late(): net.eval()",
     "a hook": "net = nn.Tanh()\ndef f(x): return net(x)\ndef late(): net.register_forward_hook(lambda m, x, y: -y)",
-    "a module's own attribute": "class N(nn.Module):\n def forward(self, x): return x * self.k\nnet = N(); net.k = 1\ndef f(x): return net(x)\ndef late(): net.k = 2",
-    "an optimizer's setting": "def f(x): sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w\ndef late(): sgd.param_groups[0]['weight_decay'] = 1",
-    "a gradient's hook": "def f(x): sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w\ndef late(): w.register_hook(lambda g: -g)",
-    "an optimizer that is loaded": "adam = torch.optim.Adam([w], 0.1)\ndef f(x): adam.zero_grad(); (w * w * x).sum().backward(); adam.step(); return w\ndef late(): adam.load_state_dict(torch.optim.Adam([w], 0.2).state_dict())",
+    "a module's own attribute": (
+        "class N(nn.Module):\n"
+        " def forward(self, x): return x * self.k\n"
+        "net = N(); net.k = 1\n"
+        "def f(x): return net(x)\n"
+        "def late(): net.k = 2"
+    ),
+    "an optimizer's setting": (
+        "def f(x): sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w\n"
+        "def late(): sgd.param_groups[0]['weight_decay'] = 1"
+    ),
+    "a gradient's hook": (
+        "def f(x): sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w\n"
+        "def late(): w.register_hook(lambda g: -g)"
+    ),
+    "an optimizer that is loaded": (
+        "adam = torch.optim.Adam([w], 0.1)\n"
+        "def f(x): adam.zero_grad(); (w * w * x).sum().backward(); adam.step(); return w\n"
+        "def late(): adam.load_state_dict(torch.optim.Adam([w], 0.2).state_dict())"
+    ),
 }
 LEFT_EAGER = {
     "a global counter": "n = 0\ndef f(x): global n; n += 1; return x * (n > 9)",
@@ -69,7 +101,9 @@ LEFT_EAGER = {
     "a mask": "def f(x): return x[x > 3].sum()",
     "gradients that add up": "def f(x): (w * x).sum().backward(); sgd.step(); return w",
     "gradients for later": "def f(x): sgd.zero_grad(); (w * x).sum().backward(); return w\ndef late(): sgd.step()",
-    "a rate that it sets": "def f(x): sgd.param_groups[0]['lr'] /= 2; sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w",
+    "a rate that it sets": (
+        "def f(x): sgd.param_groups[0]['lr'] /= 2; sgd.zero_grad(); (w * x).sum().backward(); sgd.step(); return w"
+    ),
     "a tensor that it rebinds": "c = types.SimpleNamespace(t=torch.zeros(2))\ndef f(x): c.t = c.t + x; return c.t",
     "memory that it rebinds": "t = torch.zeros(2)\ndef f(x): t.data = t + x; return t",
 }
