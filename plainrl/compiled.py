@@ -358,7 +358,7 @@ class Watch:
                 yield
         finally:
             for tensor, memory, values, requires_grad, grad in tensors:
-                tensor.data = memory.copy_(values)
+                tensor.data = memory if torch.equal(memory, values) else memory.copy_(values)
                 if tensor.is_leaf:
                     tensor.requires_grad, tensor.grad = requires_grad, grad
             for container, content in contents:
@@ -566,7 +566,10 @@ def runner(graph: fx.GraphModule, inputs: list[Tensor], state: list[Tensor], wid
     machine = torch.__version__, torch.backends.cpu.get_cpu_capability(), torch.get_num_threads()
     key = hashlib.sha256(repr((program, machine)).encode() + Path(__file__).read_bytes()).hexdigest()
     if key not in COMPILED:
-        COMPILED[key] = inductor(graph, tensors, key)
+        try:
+            COMPILED[key] = inductor(graph, tensors, key)
+        except Exception as error:
+            raise Unrecordable(f"torch's compiler failed with {error!r}") from error
     code = with_onednn(COMPILED[key]) if wide and not on_gpu else COMPILED[key]
 
     def run(inputs: list[Tensor]) -> list[Tensor]:

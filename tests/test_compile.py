@@ -132,6 +132,12 @@ def test_an_edit_that_cannot_be_replayed_takes_effect_too(edit, capsys, without_
     assert capsys.readouterr().err.count("--compile leaves `update` uncompiled") == 1
 
 
+def test_code_from_the_disk_is_that_of_the_same_function_and_no_other(monkeypatch):
+    for factor in (2, 3, 2):
+        monkeypatch.setattr(compiled, "COMPILED", {})  # as in a new process
+        assert compiled.Replayed(lambda x, k: x * k).call(torch.ones(1), factor) == factor
+
+
 def test_noise_is_drawn_afresh_from_torchs_generator():
     noisy = compiled.Replayed(lambda x: x + 2 * torch.randn_like(x)).call
     torch.manual_seed(0)

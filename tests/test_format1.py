@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,15 @@ def test_plot_reads_the_same_curves(script):
     read, old = Run.read(FIXTURES / script.__name__), rows(FIXTURES / script.__name__)
     assert read.curve("episode_return")[1].tolist() == [float(row["episode_return"]) for row in old]
     assert read.curve("eval_return_mean")[1].tolist() == [float(old[-1]["eval_return_mean"])]
+
+
+@each([dqn, ddpg])
+def test_the_changelogs_step_for_an_old_model(script):
+    shutil.copytree(FIXTURES / script.__name__, ".", dirs_exist_ok=True)
+    step = textwrap.dedent((ROOT / "CHANGELOG.md").read_text().split("```python\n")[1].split("  ```")[0])
+    exec(step, names := dict(dqn=script, torch=torch, config=json.loads(Path("config.json").read_text())))
+    obs, _ = script.make_env(names["args"]).reset(seed=0)
+    assert names["agent"].value(obs) == approx(float(rows(".")[-1]["start_value"]), rel=1e-5)
 
 
 def test_a_flag_that_differs_is_refused_before_anything_is_migrated():

@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch import nn
 
+from plainrl import compiled
 from plainrl.compiled import Replayed
 
 pytestmark = pytest.mark.usefixtures("without_inductor")
@@ -52,6 +53,7 @@ REPLAYED = {
     "a tensor's values": "t = torch.ones(())\ndef f(x): return x * t\ndef late(): t.add_(1)",
     "another tensor": "t = torch.ones(())\ndef f(x): return x * t\ndef late(): global t; t = t + 1",
     "a tensor's memory": "t = torch.ones(2)\ndef f(x): return x * t\ndef late(): t.data = t + 1",
+    "a view of a tensor": "t = torch.ones(1)\nv = t.expand(2)\ndef f(x): return x * v\ndef late(): t.add_(1)",
     "a counting tensor": "t = torch.zeros(())\ndef f(x): return x * t.add_(1)",
     "a tensor written inline": "k = 1.0\ndef f(x): return x * torch.tensor([k, 3])\ndef late(): global k; k = 2.0",
     "a layer's setting": "net = nn.LeakyReLU()\ndef f(x): return net(-x)\ndef late(): net.negative_slope = 0.5",
@@ -143,6 +145,11 @@ def test_other_shapes_types_and_strides_are_not_mistaken():
     matrix = torch.tensor([[0, 1], [2, 3]])
     calls = [(matrix, 1), (matrix.T, 1), (matrix, 2), (matrix / 2, 1), (matrix[1], 1)]
     assert [function(*call).item() for call in calls] == [1, 2, 2, 0.5, 3]
+
+
+def test_a_failure_of_the_compiler_does_not_cost_the_run(monkeypatch, capsys):
+    monkeypatch.setattr(compiled, "inductor", lambda *_: 1 / 0)
+    assert Replayed(lambda x: -x).call(torch.ones(1)) == -1 and "ZeroDivisionError" in capsys.readouterr().err
 
 
 def test_the_functions_own_error_is_raised_as_it_is():
