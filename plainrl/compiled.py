@@ -31,7 +31,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-OLDEST_TORCH = "2.11"
+OLDEST_TORCH = "2.10"
 aten = torch.ops.aten
 
 
@@ -632,8 +632,7 @@ def multiplications(node: Any) -> int:
 
 
 def onednn_is_faster() -> bool:
-    cpu = torch.cpu.get_capabilities()
-    return bool(cpu.get("avx512_bf16") and not cpu.get("amx_bf16"))
+    return torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
 
 
 def with_onednn(function: Callable) -> Callable:
