@@ -101,6 +101,12 @@ def test_sum_tree_frequencies(capacity, filled):
     assert (abs(np.bincount(tree.draw(draws, rng)) - expected) < 5 * expected**0.5).all()
 
 
+def test_rounding_does_not_lead_into_an_empty_leaf():
+    tree = per_dqn.SumTree(4)
+    tree.set(np.array([0, 2]), np.array([0.3, 0.7]))  # the largest point less 0.3 rounds to 0.7, the end of leaf 2
+    assert tree.draw(1, Fixed(math.nextafter(1, 0))) == 2
+
+
 def test_the_sum_tree_does_not_drift_in_a_million_updates():
     tree, rng = per_dqn.SumTree(1000), np.random.default_rng(0)
     for scale in np.logspace(12, -6, 2000):
