@@ -67,7 +67,7 @@ def update(batch: Batch, agent: Agent, gamma: float, tau: float) -> dict:
     # [DDPG-critic]  L(φ) = 1/B Σ_i (y_i − Q(s_i, a_i; φ))²
     loss = F.mse_loss(value, y)
     agent.critic_optimizer.zero_grad()
-    (loss / critic.units.reward_size**2).backward()  # over a typical reward², so the gradient is alike in any units
+    (loss / critic.units.reward_size**2).backward()  # reward_size, a typical reward, frees the gradient of its units
     agent.critic_optimizer.step()
 
     # [DDPG-actor]  ∇_θ J ≈ 1/B Σ_i ∇_a Q(s_i, a; φ)|_{a=μ(s_i; θ)} ∇_θ μ(s_i; θ); autograd applies this chain rule
@@ -124,7 +124,7 @@ class Units(nn.Module):
         share = 1 / self.batches  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if self.rewarded_batches < 1000 and batch.reward.any():  # then it stays, as a new size would rescale every Q
+        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change of size would rescale every Q
             self.rewarded_batches.add_(1)
             self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches)
 

@@ -65,7 +65,7 @@ def update(batch: Batch, q: QNetwork, q_target: QNetwork, optimizer: torch.optim
     # [DQN-loss]  L(θ) = [y − Q(s, a; θ)]², averaged over the minibatch
     loss = F.mse_loss(value, y)
     optimizer.zero_grad()
-    (loss / q.units.reward_size**2).backward()  # over a typical reward², so the gradient is alike in any units
+    (loss / q.units.reward_size**2).backward()  # reward_size, a typical reward, frees the gradient of its units
     optimizer.step()
     return dict(loss=loss.detach(), mean_q=value.detach().mean())
 
@@ -101,7 +101,7 @@ class Units(nn.Module):
         share = 1 / self.batches  # x.lerp_(y, share) moves x that share of the way to y
         self.mean.lerp_(batch.obs.mean(dim=0), share)
         self.variance.lerp_((batch.obs - self.mean).square().mean(dim=0), share)
-        if self.rewarded_batches < 1000 and batch.reward.any():  # then it stays, as a new size would rescale every Q
+        if self.rewarded_batches < 1000 and batch.reward.any():  # a later change of size would rescale every Q
             self.rewarded_batches.add_(1)
             self.reward_size.lerp_(batch.reward.square().mean().sqrt(), 1 / self.rewarded_batches)
 
