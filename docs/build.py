@@ -1,9 +1,8 @@
-"""Refresh the parts of the pages that come from the source: python -m docs.build
+"""Refresh the parts of the pages that come from the source, and write index.html: python -m docs.build
 
 Such a part stands between `<!-- name arguments -->` and `<!-- end -->`, where name is a function of this file.
 """
 
-import ast
 import difflib
 import importlib
 import json
@@ -14,27 +13,11 @@ from pathlib import Path
 from statistics import fmean, median
 
 from benchmarks.scores import read as read_scores
+from docs.page.assemble import assemble
+from docs.source import GENERATED, ROOT, Place, computed, definitions, source, tested
 from plainrl.stats import ENOUGH_SEEDS, interval, iqm
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-SCRIPTS = ["dqn", "double_dqn", "nstep_dqn", "per_dqn", "ddpg"]
-LABEL = r"\[((?:DQN|DOUBLE|NSTEP|PER|DDPG|DPG|SPG|Q)-\w+)\]"
-
-
-def source(name: str) -> str:
-    return (ROOT / name).read_text()
-
-
-def definitions(name: str) -> dict[str, tuple[int, int]]:
-    """The first and last line of each function, class and method of a file. Inner ones come later."""
-    found = {}
-    for node in ast.parse(source(name)).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            methods = [part for part in node.body if isinstance(part, ast.FunctionDef)]
-            for key, part in [(node.name, node), *((f"{node.name}.{part.name}", part) for part in methods)]:
-                found[key] = min(item.lineno for item in [part, *part.decorator_list]), part.end_lineno or 0
-    return found
 
 
 def table(header: str | list[str], rows: list[list[str]]) -> str:
@@ -68,28 +51,22 @@ def flags(script: str, *without: str) -> str:
     return table("Flag, Default, Meaning", rows)
 
 
-def labelled(*patterns: str) -> dict[str, tuple[str, str, str]]:
-    """For each label, where it first stands in these files: the file, the function, and the text after the label."""
-    found: dict[str, tuple[str, str, str]] = {}
-    for name in [path.relative_to(ROOT).as_posix() for pattern in patterns for path in sorted(ROOT.glob(pattern))]:
-        for number, line in enumerate(source(name).splitlines(), start=1):
-            if match := re.search(LABEL + "  (.+)", line):
-                inside = [key for key, (first, last) in definitions(name).items() if first <= number <= last]
-                found.setdefault(match[1], (name, inside[-1], match[2].removesuffix('"""')))
-    return found
-
-
 def formulas(*prefixes: str) -> str:
-    """All formulas with their functions and tests, or just the formulas whose labels have these prefixes."""
-    computed, tested = labelled(*(f"{script}.py" for script in SCRIPTS), "experiments/*.py"), labelled("tests/*.py")
-    if prefixes:
-        chosen = [label for prefix in prefixes for label in computed if label.startswith(prefix + "-")]
-        return table("Label, Formula", [[f"`{label}`", computed[label][2]] for label in chosen])
-    rows = [
-        [f"`{label}`", text, f"[`{function}`](../{name})", f"[`{tested[label][1]}`](../{tested[label][0]})"]
-        for label, (name, function, text) in computed.items()
-    ]
-    return table("Label, Formula, Computed in, Checked by", rows)
+    """The formulas whose labels have these prefixes."""
+    places = computed()
+    chosen = [label for prefix in prefixes for label in places if label.startswith(prefix + "-")]
+    return table("Label, Formula", [[f"`{label}`", places[label].text] for label in chosen])
+
+
+def linked(*labels: str) -> str:
+    """These formulas, each with a link to its line and one to its test's."""
+
+    def link(place: Place) -> str:
+        return f"[{Path(place.file).name}:{place.line}](../{place.file}#L{place.line})"
+
+    places, tests = computed(), tested()
+    rows = [[f"`{label}`", places[label].text, link(places[label]), link(tests[label])] for label in labels]
+    return table("Label, Formula, Code, Test", rows)
 
 
 def scores(name: str) -> str:
@@ -136,9 +113,10 @@ def refreshed(page: Path) -> str:
         name, *arguments = match[1].split()
         return f"<!-- {match[1]} -->\n{globals()[name](*arguments)}\n<!-- end -->"
 
-    return re.sub(r"^<!-- (.+?) -->\n.*?^<!-- end -->", replace, page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    return GENERATED.sub(replace, page.read_text())
 
 
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(refreshed(page))
+    (ROOT / "docs/index.html").write_text(assemble(), encoding="utf-8")

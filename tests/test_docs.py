@@ -19,6 +19,7 @@ import nstep_dqn
 import per_dqn
 from benchmarks import scores
 from docs import build
+from docs.source import SCRIPTS, source
 from helpers import DQNS, ROOT, TINY_FLAGS, batch_of, each, linear, tiny
 from plainrl.export import export
 from plainrl.grid import read_commands
@@ -45,14 +46,21 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if anchor:
+        if target.suffix == ".py" and anchor:
+            assert 0 < int(anchor.removeprefix("L")) <= len(target.read_text().splitlines())
+        elif anchor:
             headings = re.findall("^#+ (.+)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_every_label_has_its_code_its_test_and_its_page():
-    assert sorted(re.findall(r"^\| `(.+?)`", build.formulas(), re.MULTILINE)) == sorted(LABELS)
-    text = "".join((ROOT / f"docs/{script}.md").read_text() for script in build.SCRIPTS)
+    link = r"\[\S+\]\(\.\./(\S+)#L(\d+)\)"
+    rows = re.findall(rf"^\| `(\S+)` .* {link} \| {link} \|$", source("docs/formulas.md"), re.MULTILINE)
+    assert sorted(row[0] for row in rows) == sorted(LABELS) == sorted(build.computed())
+    for label, code, code_line, test, test_line in rows:
+        assert source(code).splitlines()[int(code_line) - 1].lstrip().startswith(f"# [{label}]")
+        assert source(test).splitlines()[int(test_line) - 1].lstrip().startswith(f'"""[{label}]')
+    text = "".join((ROOT / f"docs/{script}.md").read_text() for script in SCRIPTS)
     assert [label for label in LABELS if f"`{label}`" not in text] == []
 
 
@@ -61,7 +69,7 @@ def test_commands_run(page, monkeypatch):
     """Each page's commands run in order, cut short. Slurm's has its own test, and make's and pip's are the CI's."""
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     shutil.copytree(ROOT / "examples", "examples")
-    for script in build.SCRIPTS:
+    for script in SCRIPTS:
         shutil.copy(ROOT / f"{script}.py", ".")
     for words in [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]:
         if words[0] == "make":

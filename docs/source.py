@@ -1,0 +1,54 @@
+"""Find things in the project's source: its definitions, and its labelled formulas with their tests."""
+
+import ast
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS = ["dqn", "double_dqn", "nstep_dqn", "per_dqn", "ddpg"]
+FORMULA = re.compile(r"\[(?P<label>(?:DQN|DOUBLE|NSTEP|PER|DDPG|DPG|SPG|Q)-\w+)\]  (?P<text>.+)")
+GENERATED = re.compile(r"^<!-- (.+?) -->\n.*?^<!-- end -->", re.MULTILINE | re.DOTALL)
+
+
+class Place(NamedTuple):
+    """Where a label stands, and the text after it."""
+
+    file: str
+    line: int
+    function: str
+    text: str
+
+
+def source(name: str) -> str:
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def definitions(name: str) -> dict[str, tuple[int, int]]:
+    """The first and last line of each function, class and method of a file. Inner ones come later."""
+    found = {}
+    for node in ast.parse(source(name)).body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            methods = [part for part in node.body if isinstance(part, ast.FunctionDef)]
+            for key, part in [(node.name, node), *((f"{node.name}.{part.name}", part) for part in methods)]:
+                found[key] = min(item.lineno for item in [part, *part.decorator_list]), part.end_lineno or 0
+    return found
+
+
+def labelled(*patterns: str) -> dict[str, Place]:
+    """For each label, where it first stands in these files."""
+    found: dict[str, Place] = {}
+    for name in [path.relative_to(ROOT).as_posix() for pattern in patterns for path in sorted(ROOT.glob(pattern))]:
+        for number, line in enumerate(source(name).splitlines(), start=1):
+            if (match := FORMULA.search(line)) and match["label"] not in found:
+                inside = [key for key, (first, last) in definitions(name).items() if first <= number <= last]
+                found[match["label"]] = Place(name, number, inside[-1], match["text"].removesuffix('"""'))
+    return found
+
+
+def computed() -> dict[str, Place]:
+    return labelled(*(f"{script}.py" for script in SCRIPTS), "experiments/*.py")
+
+
+def tested() -> dict[str, Place]:
+    return labelled("tests/*.py")
