@@ -6,7 +6,7 @@ OLDEST_PIP := gymnasium==1.1.0 tyro==1.0.0 tqdm filelock hypothesis pytest pytes
 
 EXPERIMENTS := overestimation n_step priorities importance_weights policy_gradient ddpg_parts
 
-.PHONY: run test test-oldest gpu docs figures scores speed
+.PHONY: run test test-browser test-oldest gpu docs picture figures scores speed
 
 run: .venv/.base
 	$(BIN)/python ddpg.py --env-id Pendulum-v1
@@ -16,6 +16,10 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
+
+# The page's tests need no torch, which conftest.py would import.
+test-browser: .venv/.browser
+	$(BIN)/pytest --noconftest tests/test_browser.py
 
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/python -m pytest -n 2 -k "not companion" $(addprefix tests/test_,\
@@ -29,6 +33,9 @@ gpu: .venv/.peers
 
 docs: .venv/.dev
 	$(BIN)/python -m docs.build
+
+picture: docs .venv/.browser
+	$(BIN)/python -m docs.page.browser
 
 figures: .venv/.dev
 	for name in $(EXPERIMENTS); do $(BIN)/python -m experiments.$$name || exit 1; done
@@ -50,6 +57,10 @@ speed: .venv/.peers
 
 .venv/.dev: .venv/.base pyproject.toml
 	$(BIN)/pip install -r requirements.txt -e ".[dev]"
+	touch $@
+
+.venv/.browser: .venv/.dev
+	$(BIN)/pip install -r requirements.txt -e ".[browser]"
 	touch $@
 
 .venv/.peers: .venv/.dev
