@@ -62,7 +62,7 @@ def test_an_explanation_is_what_names_the_label(opening, tmp_path, monkeypatch):
     Path("page.md").write_text(MANUAL)
     html = explain("PER-weight", "page.md", opening)
     first = "The opening has a link, and &lt;b&gt;. " * opening
-    rest = "A paragraph on PER-weight. An item on PER-weight. Label Meant PER-weight its row pseudo-code PER-weight"
+    rest = "A paragraph on PER-weight. An item on PER-weight. pseudo-code PER-weight Meant its row"
     assert re.sub("<.+?>", "", html).split() == (first + rest).split()
     assert "<a" not in html and "<img" not in html
 

@@ -7,7 +7,7 @@ from itertools import accumulate, product, zip_longest
 from docs.source import FORMULA
 
 WORD = re.compile(r"[\w\u0300-\u036f]+|\s+|.")  # a hat stays with its letter
-ALIKE = 0.5  # two lines that share less than this are different lines, and not one line edited
+ALIKE = 0.4  # two lines that share less than this are different lines, and not one line edited
 Marks = list[tuple[int, int]]  # the first character of each changed stretch, and the one after its last
 Row = tuple[Marks | None, Marks | None]  # the next line of each script; None where that side has a gap
 

@@ -26,6 +26,6 @@ def chromium() -> Iterator[Browser]:
 
 if __name__ == "__main__":
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 520}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1440, "height": 620})
         page.goto((ROOT / "docs/index.html").as_uri())
         page.screenshot(path=ROOT / "docs/figures/page.png")
