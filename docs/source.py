@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 SCRIPTS = ["dqn", "double_dqn", "nstep_dqn", "per_dqn", "ddpg"]
-FORMULA = re.compile(r"\[(?P<label>(?:DQN|DOUBLE|NSTEP|PER|DDPG|DPG|SPG|Q)-\w+)\]  (?P<text>.+)")
+# A formula begins a comment or a docstring.
+FORMULA = re.compile(r' *(?:# |""")\[(?P<label>(?:DQN|DOUBLE|NSTEP|PER|DDPG|DPG|SPG|Q)-\w+)\]  (?P<text>.+)')
 GENERATED = re.compile(r"^<!-- (.+?) -->\n.*?^<!-- end -->", re.MULTILINE | re.DOTALL)
 
 
@@ -40,7 +41,7 @@ def labelled(*patterns: str) -> dict[str, Place]:
     found: dict[str, Place] = {}
     for name in [path.relative_to(ROOT).as_posix() for pattern in patterns for path in sorted(ROOT.glob(pattern))]:
         for number, line in enumerate(source(name).splitlines(), start=1):
-            if (match := FORMULA.search(line)) and match["label"] not in found:
+            if (match := FORMULA.match(line)) and match["label"] not in found:
                 inside = [key for key, (first, last) in definitions(name).items() if first <= number <= last]
                 found[match["label"]] = Place(name, number, inside[-1], match["text"].removesuffix('"""'))
     return found

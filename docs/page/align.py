@@ -30,7 +30,7 @@ def pair_up(left: list[str], right: list[str]) -> list[Row]:
 
 
 def likeness(left: str, right: str) -> float:
-    formulas = [bool(FORMULA.search(line)) for line in (left, right)]
+    formulas = [bool(FORMULA.match(line)) for line in (left, right)]
     words = [re.findall(r"\w+", line) for line in (left, right)]
     if formulas[0] != formulas[1] or not all(words):
         return 0

@@ -47,8 +47,8 @@ def highlight(code: str) -> list[Line]:
 
 def formula(text: str) -> Line | None:
     """A comment that holds a labelled formula, set as mathematics: x_i and x^{n} lose their signs and shift."""
-    match = FORMULA.search(text)
-    if not match or text[: match.start()].strip() != "#":
+    match = FORMULA.match(text)
+    if not match or not text.lstrip().startswith("#"):
         return None
     spans = [(0, match.start("text"), "syntax")]
     for sign in re.finditer(r"[_^](?=\{([^}]*)\}|(\w))", text):
