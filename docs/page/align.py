@@ -34,7 +34,7 @@ def likeness(left: str, right: str) -> float:
     words = [re.findall(r"\w+", line) for line in (left, right)]
     if formulas[0] != formulas[1] or not all(words):
         return 0
-    return SequenceMatcher(None, *words, autojunk=False).ratio() + ALIKE * formulas[0]
+    return SequenceMatcher(None, words[0], words[1], autojunk=False).ratio() + ALIKE * formulas[0]
 
 
 def changed(left: str, right: str) -> Row:
