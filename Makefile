@@ -6,7 +6,7 @@ OLDEST_PIP := gymnasium==1.1.0 tyro==1.0.0 tqdm filelock hypothesis pytest pytes
 
 EXPERIMENTS := overestimation n_step priorities importance_weights policy_gradient ddpg_parts
 
-.PHONY: run test test-browser test-oldest gpu docs picture figures scores speed
+.PHONY: run test test-browser test-oldest gpu docs pictures figures scores speed
 
 run: .venv/.base
 	$(BIN)/python ddpg.py --env-id Pendulum-v1
@@ -34,8 +34,14 @@ gpu: .venv/.peers
 docs: .venv/.dev
 	$(BIN)/python -m docs.build
 
-picture: docs .venv/.browser
+pictures: docs .venv/.browser
 	$(BIN)/python -m docs.page.browser
+	rm -rf runs/pictures
+	$(BIN)/python ddpg.py --env-id Pendulum-v1 --run-dir runs/pictures/pendulum
+	$(BIN)/plainrl play runs/pictures/pendulum --episodes 1 --output docs/figures/pendulum.gif
+	$(BIN)/plainrl launch --seeds 1 2 3 --runs-dir runs/pictures/four -- \
+		dqn.py double_dqn.py nstep_dqn.py per_dqn.py --env-id Acrobot-v1
+	cp runs/pictures/four/curves.png docs/figures/acrobot.png
 
 figures: .venv/.dev
 	for name in $(EXPERIMENTS); do $(BIN)/python -m experiments.$$name || exit 1; done

@@ -192,17 +192,17 @@ class Args:
     env_kwargs: Pairs = field(default_factory=dict)  # arguments of the environment, as in: g 9.81
     max_episode_steps: int | None = None  # the time limit; by default the environment's own, or else 30000
     seed: int = 1  # decides the first weights, the exploration, the minibatches and the episodes
-    total_timesteps: int = 12_000  # how many environment steps to train for, as in: 1000000
-    learning_rate: float = 5e-3  # the critic's Adam step size at the start; it falls linearly to 0
-    actor_learning_rate: float = 1e-3  # the same for the actor
+    total_timesteps: int = 6_000  # how many environment steps to train for, as in: 1000000
+    learning_rate: float = 1e-2  # the critic's Adam step size at the start; it falls linearly to 0
+    actor_learning_rate: float = 1.5e-3  # the same for the actor
     gamma: float = 0.98  # the discount γ
-    buffer_size: int = 1_000_000  # how many transitions the replay buffer holds, as in: 1000000
+    buffer_size: int = 100_000  # how many transitions the replay buffer holds, as in: 1000000
     batch_size: int = 128  # transitions in a minibatch
-    learning_starts: int = 1_000  # steps before the first update
+    learning_starts: int = 1_500  # steps before the first update
     train_frequency: int = 1  # steps between updates
-    tau: float = 0.01  # τ: how far the target networks move towards the online ones after each update
-    exploration_noise: float = 0.4  # σ: the scale of the noise, for actions in [−1, 1]
-    noise_reversion: float = 0.15  # κ: the pull of the noise towards 0; 1 makes it white
+    tau: float = 0.03  # τ: how far the target networks move towards the online ones after each update
+    exploration_noise: float = 0.2  # σ: the scale of the noise, for actions in [−1, 1]
+    noise_reversion: float = 0.1  # κ: the pull of the noise towards 0; 1 makes it white
     vary_noise: bool = True  # give each episode a random share of σ, so that some explore far and some finely
     hidden_sizes: tuple[int, ...] = (64, 64)  # the widths of the hidden layers, as in: 256 256
     layer_norm: bool = True  # normalise each hidden layer, which steadies learning

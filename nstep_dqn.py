@@ -166,18 +166,18 @@ class Args:
     env_kwargs: Pairs = field(default_factory=dict)  # arguments of the environment, as in: is_slippery False
     max_episode_steps: int | None = None  # the time limit; by default the environment's own, or else 30000
     seed: int = 1  # decides the first weights, the exploration, the minibatches and the episodes
-    total_timesteps: int = 60_000  # how many environment steps to train for, as in: 1000000
-    learning_rate: float = 2e-3  # Adam's step size at the start; it falls linearly to 0
-    gamma: float = 0.993  # the discount γ
+    total_timesteps: int = 50_000  # how many environment steps to train for, as in: 1000000
+    learning_rate: float = 3e-3  # Adam's step size at the start; it falls linearly to 0
+    gamma: float = 0.985  # the discount γ
     n_step: int = 3  # n: real rewards in each target; 1 is plain DQN
-    buffer_size: int = 10_000  # how many transitions the replay buffer holds, as in: 1000000
+    buffer_size: int = 20_000  # how many transitions the replay buffer holds, as in: 1000000
     batch_size: int = 128  # transitions in a minibatch
     learning_starts: int = 1_000  # steps before the first update
     train_frequency: int = 4  # steps between updates
-    target_network_frequency: int = 60  # C: steps between copies of θ to the target network
+    target_network_frequency: int = 72  # C: steps between copies of θ to the target network
     start_e: float = 1.0  # the exploration rate ε at the start
     end_e: float = 0.02  # ε at the end of its decay
-    exploration_fraction: float = 0.2  # the share of the run over which ε decays
+    exploration_fraction: float = 0.25  # the share of the run over which ε decays
     hidden_sizes: tuple[int, ...] = (64, 64)  # the widths of the hidden layers, as in: 256 256
     layer_norm: bool = True  # normalise each hidden layer, which steadies learning
     normalize: bool = True  # learn alike in any units of the observations and rewards

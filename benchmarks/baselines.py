@@ -1,36 +1,33 @@
-"""What others earn on the inventory example, on the episodes that score the scripts. scores.py calls these."""
+"""What others score, on the episodes that score the scripts."""
 
 import importlib
 import time
-from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
-import ddpg
-import dqn
+import torch
+
+from benchmarks.tasks import episodes
+from plainrl.script import load, parse
 
 inventory = importlib.import_module("examples.inventory")  # mypy knows it by the name that the examples use
+RULES = {"order-up-to rule": lambda: inventory.best_level()[0], "random orders": inventory.random_profit}
 
 
-def stable_baselines3(algorithm: str, seed: int) -> dict[str, Any]:
-    """With its defaults, for as many steps as our script's default."""
+def stable_baselines3(command: list[str], seed: int) -> dict[str, Any]:
+    """With its defaults, on the environment and for the steps of a command of ours."""
     import stable_baselines3 as sb3
-    import torch
 
     torch.set_num_threads(1)
-    env, started = inventory.Inventory(continuous=algorithm == "DDPG"), time.perf_counter()
-    steps = (ddpg if algorithm == "DDPG" else dqn).Args.total_timesteps
-    model = getattr(sb3, algorithm)("MultiInputPolicy", env, seed=seed, device="cpu").learn(steps)
-    seconds = round(time.perf_counter() - started, 1)
-    score = inventory.profit_of(lambda obs: env.items_per_action * model.predict(obs, deterministic=True)[0].item())
-    return dict(script=f"SB3 {algorithm}", seed=seed, steps=steps, score=round(score, 2), seconds=seconds)
+    path, args = parse(command)
+    script, algorithm = load(path), "DDPG" if path.stem == "ddpg" else "DQN"
+    env, started = script.make_env(args), time.perf_counter()
+    model = getattr(sb3, algorithm)("MlpPolicy", env, seed=seed, device="cpu").learn(args.total_timesteps)
+    seconds, args.eval_episodes = time.perf_counter() - started, episodes(args.env_id)
+    agent = SimpleNamespace(act=lambda obs: model.predict(obs, deterministic=True)[0][()], value=lambda _: 0)
+    row = dict(env_id=args.env_id, script=f"SB3 {algorithm}", seed=seed, steps=args.total_timesteps, seconds=seconds)
+    return row | dict(score=script.evaluate(args, env, agent)["eval_return_mean"])
 
 
 def rule(name: str) -> dict[str, Any]:
-    score = inventory.best_level()[0] if name == "order-up-to rule" else inventory.random_profit()
-    return dict(script=name, seed=0, steps=0, score=round(score, 2), seconds=0)
-
-
-CALLS: list[tuple[Callable, *tuple[Any, ...]]] = [
-    *((stable_baselines3, algorithm, seed) for algorithm in ("DQN", "DDPG") for seed in (1, 2, 3)),
-    *((rule, name) for name in ("order-up-to rule", "random orders")),
-]
+    return dict(env_id="examples.inventory:Inventory", script=name, seed=0, steps=0, score=RULES[name](), seconds=0)

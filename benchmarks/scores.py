@@ -1,42 +1,36 @@
-"""Run the recipes over seeds, and rewrite scores.csv and its figure: python -m benchmarks.scores
+"""Run the defaults and the recipes over seeds, and rewrite scores.csv and its figures: python -m benchmarks.scores
 
 Runs go to runs/scores, and are resumed from there for as long as their script's code stays the same.
 """
 
 import csv
-import shlex
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tyro
 from matplotlib.ticker import EngFormatter
 
 from benchmarks import baselines
-from benchmarks.rescaled import REWARD_FACTORS
-from plainrl.grid import Job, jobs, read_commands
-from plainrl.launch import launch_jobs
-from plainrl.play import score
+from benchmarks.runs import processes, train_and_score
+from benchmarks.tasks import CONTINUOUS, DISCRETE, DQNS, HELD_OUT_CONTINUOUS, HELD_OUT_DISCRETE, Task
+from plainrl.grid import jobs, read_commands
 from plainrl.plot import COLORS, band, panels
-from plainrl.results import Run
 
 ROOT = Path(__file__).parents[1]
 DATA, RUNS = ROOT / "benchmarks/scores.csv", ROOT / "runs/scores"
 COLUMNS = ["table", "env_id", "script", "flags", "seed", "steps", "score", "seconds", "curve"]
 LONG = {"HalfCheetah-v5", "Hopper-v5"}  # a million steps each, so three seeds in place of ten
-UNTUNED = [  # the defaults with only more steps
-    "dqn.py --env-id Acrobot-v1 --total-timesteps 100000",
-    "dqn.py --env-id Taxi-v4 --total-timesteps 250000 --compile",
-    "ddpg.py --env-id InvertedPendulum-v5 --total-timesteps 30000 --compile",
-    "ddpg.py --env-id InvertedDoublePendulum-v5 --total-timesteps 40000 --compile",
-]
+CHEAP = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "FrozenLake-v1", "CliffWalking-v1", "Pendulum-v1"]  # for SB3
 UNITS = [
     "dqn.py --env-id benchmarks.rescaled:cartpole",
     "ddpg.py --env-id benchmarks.rescaled:pendulum",
     "dqn.py --env-id examples.inventory:Inventory",
     "ddpg.py --env-id examples.inventory:Inventory --env-kwargs continuous true",
 ]
+Row = dict[str, Any]
 
 
 def without_decay(script: str) -> str:
@@ -50,72 +44,100 @@ def without_decay(script: str) -> str:
     return str(path)
 
 
-def plan() -> list[tuple[str, list[str], int]]:
-    """Each command, with the table that shows it and its number of seeds."""
-    recipes = [command[1:] for command in read_commands(ROOT / "benchmarks/recipes.txt")]
-    ablations = [
-        ["dqn.py", "--env-id", "CartPole-v1", "--no-layer-norm"],
-        [without_decay("dqn"), "--env-id", "CartPole-v1"],
-        [without_decay("ddpg"), "--env-id", "Pendulum-v1"],
-        ["ddpg.py", "--env-id", "InvertedPendulum-v5", "--total-timesteps", "30000", "--compile", "--no-vary-noise"],
-    ]
+def defaults(discrete: list[Task], continuous: list[Task]) -> list[list[str]]:
+    commands = [task.command(script) for task in discrete for script in DQNS]
+    return commands + [task.command("ddpg") for task in continuous]
+
+
+def ablations() -> list[list[str]]:
+    """The defaults with one addition taken out, each on a task where it shows."""
+    task = {task.env_id: task for task in DISCRETE + CONTINUOUS}
     return [
-        *(("recipes", command, 3 if LONG & set(command) else 10) for command in recipes),
-        *(("untuned", command.split(), 5) for command in UNTUNED),
-        *(("units", command.split(), 5) for command in UNITS),
-        *(("ablations", command, 5 if "--compile" in command else 10) for command in ablations),
+        [*task["MountainCar-v0"].command("dqn"), "--no-layer-norm"],
+        [without_decay("dqn"), "--env-id", "CartPole-v1", "--compile"],
+        [without_decay("ddpg"), "--env-id", "Pendulum-v1", "--compile"],
+        [*task["InvertedPendulum-v5"].command("ddpg"), "--no-vary-noise"],
     ]
 
 
-def summarise(table: str, command: list[str], job: Job) -> dict[str, object]:
-    run = Run.read(job.folder)
-    assert run.result
-    env_id, (steps, returns) = run.args["env_id"], run.curve("eval_return_mean")
-    result = score(job.folder, 1000 if env_id in ("Pendulum-v1", "benchmarks.rescaled:pendulum") else 100)
-    final = result["eval_return_mean"] / REWARD_FACTORS.get(env_id.partition(":")[2], 1)
-    curve = " ".join(f"{x:.0f}:{y:.0f}" for x, y in zip(steps, returns, strict=True))
-    values = [table, env_id, run.script, shlex.join(command[1:]), run.args["seed"], run.result["timesteps"]]
-    return dict(zip(COLUMNS, [*values, round(final, 2), round(run.result["train_seconds"], 1), curve], strict=True))
+def plan() -> Iterator[tuple[str, str, Callable[[], Row]]]:
+    """For each row of scores.csv: its table, its environment, and the call that measures it."""
+    ours = {
+        "defaults": (defaults(DISCRETE, CONTINUOUS), 10),
+        "held-out": (defaults(HELD_OUT_DISCRETE, HELD_OUT_CONTINUOUS), 5),
+        "units": ([command.split() for command in UNITS], 5),
+        "ablations": (ablations(), 5),
+        "recipes": ([command[1:] for command in read_commands(ROOT / "benchmarks/recipes.txt")], 10),
+    }
+    for table, (commands, seeds) in ours.items():
+        for command in commands:
+            env_id = command[2]
+            for job in jobs([command], list(range(1, 1 + (3 if env_id in LONG else seeds))), RUNS):
+                yield table, env_id, partial(train_and_score, job)
+            if command[0] in ("dqn.py", "ddpg.py") and (
+                table == "defaults" and env_id in CHEAP or "Inventory" in env_id
+            ):
+                for seed in (1, 2, 3):
+                    yield (
+                        "sb3" if table == "defaults" else table,
+                        env_id,
+                        partial(baselines.stable_baselines3, command, seed),
+                    )
+    for name in baselines.RULES:
+        yield "units", "examples.inventory:Inventory", partial(baselines.rule, name)
 
 
 def read() -> list[dict[str, str]]:
     return list(csv.DictReader(DATA.read_text().splitlines())) if DATA.exists() else []
 
 
-def draw(rows: list[dict[str, str]]) -> None:
-    env_ids = [env_id for _, env_id in sorted({(row["script"] == "ddpg", row["env_id"]) for row in rows})]
-    figure, axes = panels(len(env_ids))
-    for ax, env_id in zip(axes, env_ids, strict=True):
+def draw(name: str, tasks: list[Task]) -> None:
+    """The learning curves of the defaults."""
+    figure, axes = panels(len(tasks), columns=4 if len(tasks) > 6 else 3)
+    for ax, task in zip(axes, tasks, strict=True):
+        rows = [row for row in read() if (row["table"], row["env_id"]) == ("defaults", task.env_id)]
         for script, color in COLORS.items():
-            texts = [row["curve"] for row in rows if (row["env_id"], row["script"]) == (env_id, script)]
+            texts = [row["curve"] for row in rows if row["script"] == script]
             points = [np.array([point.split(":") for point in text.split()], dtype=float) for text in texts]
             band(ax, [(curve[:, 0], curve[:, 1]) for curve in points], script, color)
-        ax.set(title=env_id, xlabel="environment steps", ylabel="return without exploration")
+        ax.set(title=task.env_id, xlabel="environment steps", ylabel="return without exploration")
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-        ax.legend(frameon=False, fontsize="small")
-    figure.savefig(ROOT / "docs/figures/scores.png")
+        if task.env_id.startswith("CliffWalking"):
+            ax.set_yscale("symlog")  # a policy that walks in circles loses 30,000
+    axes[0].legend(frameon=False, fontsize="small")
+    figure.savefig(ROOT / f"docs/figures/scores_{name}.png")
 
 
-def main(only: tuple[str, ...] = (), workers: int | None = None) -> None:
-    """Run the recipes and score each final policy.
-
-    Args:
-        only: Run just the commands whose table or environment is named here, and keep the file's other rows.
-        workers: How many runs go at once. By default one a core.
-    """
-    chosen = [entry for entry in plan() if not only or {entry[0], *entry[1]} & set(only)]
-    work = [(table, words, job) for table, words, n in chosen for job in jobs([words], list(range(1, n + 1)), RUNS)]
-    launch_jobs([job for _, _, job in work], workers)
-    with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
-        others = [pool.submit(*call) for call in baselines.CALLS if not only or "units" in only]
-        new = list(pool.map(summarise, *zip(*work, strict=True)))
-        new += [future.result() | {"table": "units", "env_id": "examples.inventory:Inventory"} for future in others]
-    kept = [row for row in read() if only and not {row["table"], row["env_id"]} & set(only)]
+def write(rows: list[Row]) -> None:
     with open(DATA, "w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
         writer.writeheader()
-        writer.writerows([*kept, *new])
-    draw([row for row in read() if row["table"] == "recipes"])
+        writer.writerows(rows)
+
+
+def main(tables: tuple[str, ...] = (), envs: tuple[str, ...] = (), workers: int | None = None) -> None:
+    """Train, and score each final policy. The rows that are not chosen stay as they are.
+
+    Args:
+        tables: Only these, of defaults, sb3, held-out, units, ablations and recipes.
+        envs: Only these environments.
+        workers: How many runs go at once. By default one a core.
+    """
+    work = [
+        (table, env, call) for table, env, call in plan() if table in (tables or [table]) and env in (envs or [env])
+    ]
+    if not work:
+        raise SystemExit("error: no such table or environment")
+    with processes(workers) as pool:
+        parts: dict[tuple[str, str], list] = {}
+        for table, env_id, call in work:
+            parts.setdefault((table, env_id), []).append(pool.submit(call))
+        for (table, env_id), futures in parts.items():
+            new = [future.result() | {"table": table} for future in futures]
+            new = [row | {"score": round(row["score"], 3), "seconds": round(row["seconds"], 1)} for row in new]
+            write([row for row in read() if (row["table"], row["env_id"]) != (table, env_id)] + new)
+    draw("dqn", DISCRETE)
+    draw("ddpg", CONTINUOUS)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,9 @@ import re
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
+from benchmarks import tasks
 from benchmarks.scores import read as read_scores
 from docs.page.assemble import assemble
 from docs.source import GENERATED, ROOT, Place, computed, definitions, source, tested
@@ -69,6 +70,31 @@ def linked(*labels: str) -> str:
     return table("Label, Formula, Code, Test", rows)
 
 
+def number(value: float) -> str:
+    decimals = 0 if abs(value) >= 200 else 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3
+    return f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def defaults(kind: str) -> str:
+    """For each task, the IQM and the worst seed of each script. An IQM that misses its target is marked."""
+    scripts, peer = (["ddpg"], "SB3 DDPG") if kind == "ddpg" else (tasks.DQNS, "SB3 DQN")
+    chosen = (
+        tasks.CONTINUOUS + tasks.HELD_OUT_CONTINUOUS if kind == "ddpg" else tasks.DISCRETE + tasks.HELD_OUT_DISCRETE
+    )
+    measured = [row for row in read_scores() if row["table"] in ("defaults", "held-out", "sb3")]
+    rows = []
+    for task in chosen:
+        runs, cells = [row for row in measured if row["env_id"] == task.env_id], []
+        for script in [*scripts, peer]:
+            values = [float(run["score"]) for run in runs if run["script"] == script]
+            missed = values and script != peer and task.target is not None and iqm(values) < task.target
+            cells.append(f"**{number(iqm(values))}**{' ✗' if missed else ''} ({number(min(values))})" if values else "")
+        if runs:
+            target = "held out" if task.target is None else f"{task.target:,}".replace("-", "−")
+            rows.append([task.env_id, f"{int(runs[0]['steps']):,}", target, *cells])
+    return table(["Environment", "Steps", "Target", *(f"`{script}`" for script in scripts), peer], rows)
+
+
 def scores(name: str) -> str:
     groups = defaultdict(list)
     for row in read_scores():
@@ -76,16 +102,13 @@ def scores(name: str) -> str:
             off = re.findall(r"--no-\S+", row["flags"]) if name == "ablations" else []
             script = f"`{' '.join([row['script'], *off])}`" if row["flags"] else row["script"]
             steps = f"{int(row['steps']):,}" if int(row["steps"]) else ""
-            groups[row["env_id"] + " †" * ("--no-normalize" in row["flags"]), script, steps].append(row)
+            groups[row["env_id"] + " †" * ("--no-normalize" in row["flags"]), script, steps].append(float(row["score"]))
     rows = []
-    for key, runs in sorted(groups.items(), key=lambda item: item[0][0]):
-        values = [float(run["score"]) for run in runs]
-        form = "{:,.0f}" if max(map(abs, values)) > 1000 else "{:.1f}"
-        spread = f"{form} to {form}".format(*interval(values)) if len(runs) >= ENOUGH_SEEDS else ""
-        cells = [f"**{form.format(iqm(values))}**", spread, form.format(fmean(values)), form.format(min(values))]
-        seconds = f"{median(float(run['seconds']) for run in runs):.0f}"
-        rows.append([*key, str(len(runs)), *(cell.replace("-", "−") for cell in cells), seconds])
-    return table("Environment, Script, Steps, Seeds, IQM, 95% interval, Mean, Worst seed, Seconds", rows)
+    for key, values in sorted(groups.items(), key=lambda item: item[0][0]):
+        spread = " to ".join(map(number, interval(values))) if len(values) >= ENOUGH_SEEDS else ""
+        cells = [f"**{number(iqm(values))}**", spread, number(fmean(values)), number(min(values))]
+        rows.append([*key, str(len(values)), *cells])
+    return table("Environment, Script, Steps, Seeds, IQM, 95% interval, Mean, Worst seed", rows)
 
 
 def measured(part: str) -> tuple[list[list[str]], int]:

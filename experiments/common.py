@@ -2,22 +2,25 @@
 
 import shlex
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 
+from benchmarks.runs import processes
 from per_dqn import ReplayBuffer
 from plainrl.grid import jobs
-from plainrl.launch import launch_jobs
 from plainrl.results import Run
+from plainrl.run import run
 
 ROOT = Path(__file__).parents[1]
+Label = TypeVar("Label")
 torch.set_num_threads(1)
 
 
-def run_all(name: str, commands: dict[str, str], seeds: int) -> dict[str, list[Run]]:
-    """Run each labelled command with seeds 1, 2, … as `plainrl launch` does. Finished runs are reused.
+def run_all(name: str, commands: dict[Label, str], seeds: int) -> dict[Label, list[Run]]:
+    """Run each labelled command with seeds 1, 2, … through `plainrl run`. Finished runs are reused.
 
     The claims are about the lectures' plain algorithms, so the runs have no running statistics.
     """
@@ -25,7 +28,8 @@ def run_all(name: str, commands: dict[str, str], seeds: int) -> dict[str, list[R
     grids = {
         label: jobs([[*shlex.split(command), "--no-normalize"]], numbers, folder) for label, command in commands.items()
     }
-    launch_jobs([job for grid in grids.values() for job in grid])
+    with processes(None) as pool:
+        list(pool.map(run, {job.folder: job.command for grid in grids.values() for job in grid}.values()))
     return {label: [Run.read(job.folder) for job in grid] for label, grid in grids.items()}
 
 

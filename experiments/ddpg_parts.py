@@ -8,15 +8,16 @@ from plainrl.plot import COLORS, band, panels
 SIGMA, KAPPA = 0.4, 0.15
 STATIONARY = SIGMA / (1 - (1 - KAPPA) ** 2) ** 0.5  # the standard deviation at which the sequence settles
 CAR = "ddpg.py --env-id MountainCarContinuous-v0 --total-timesteps 20000 --train-frequency 4 --gamma 0.99"
-CAR += " --eval-frequency 2000 --eval-episodes 2 --no-vary-noise"
+CAR += " --eval-frequency 2000 --eval-episodes 2 --no-vary-noise --compile"
 PENDULUM = "ddpg.py --total-timesteps 8000 --eval-frequency 400 --eval-episodes 5 --no-vary-noise --no-layer-norm"
+PENDULUM += " --compile"
 COMMANDS = {
     "MountainCarContinuous: noise": {
         "Ornstein-Uhlenbeck": f"{CAR} --exploration-noise {SIGMA} --noise-reversion {KAPPA}",
         "white, equal variance": f"{CAR} --exploration-noise {STATIONARY:.3f} --noise-reversion 1",
         "none": f"{CAR} --exploration-noise 0",
     },
-    "Pendulum: targets": {"soft, τ = 0.01": f"{PENDULUM} --tau 0.01", "none, τ = 1": f"{PENDULUM} --tau 1"},
+    "Pendulum: targets": {"soft, τ = 0.03": f"{PENDULUM} --tau 0.03", "none, τ = 1": f"{PENDULUM} --tau 1"},
 }
 
 

@@ -1,13 +1,26 @@
 """Does the max overestimate, and does choosing and valuing apart cure it? python -m experiments.overestimation"""
 
+from collections.abc import Sequence
+from itertools import product
+
 import numpy as np
-from matplotlib.ticker import EngFormatter
+from matplotlib.axes import Axes
 
 from experiments.common import run_all, save
-from plainrl.plot import COLORS, band, panels
+from plainrl.plot import COLORS, panels
+from plainrl.results import Run
+from plainrl.stats import interval
 
 A, B, END = 0, 1, 2
 LEFT = 0
+CASINO = (
+    "--env-id experiments.problems:Casino --total-timesteps 10000 --learning-starts 200 --gamma 1 --end-e 1"
+    " --learning-rate 0.01 --buffer-size 400 --batch-size 32 --hidden-sizes 64 --eval-frequency 250 --eval-episodes 1"
+)
+CARTPOLE = (
+    "--env-id experiments.problems:cartpole --total-timesteps 30000 --no-layer-norm --learning-rate 0.002 --gamma 0.99"
+    " --buffer-size 30000 --eval-frequency 3000 --eval-episodes 2 --compile"
+)
 
 
 def q_learning(q: np.ndarray, s: int, a: int, r: float, next_s: int, alpha: float, gamma: float) -> None:
@@ -43,35 +56,54 @@ def went_left(double: bool, seed: int, episodes: int = 300) -> list[bool]:
     return lefts
 
 
-def main() -> None:
-    figure, (tabular, casino, cartpole) = panels(3)
+def tables(ax: Axes) -> None:
     for label, script in [("Q-learning", "dqn"), ("Double Q-learning", "double_dqn")]:
         percent = 100 * np.array([went_left(script == "double_dqn", seed) for seed in range(1000)])
         x, mean, error = np.arange(1, 301), percent.mean(axis=0), 1.96 * percent.std(axis=0) / 1000**0.5
-        tabular.plot(x, mean, color=COLORS[script], label=label)
-        tabular.fill_between(x, mean - error, mean + error, color=COLORS[script], alpha=0.18, linewidth=0)
+        ax.plot(x, mean, color=COLORS[script], label=label)
+        ax.fill_between(x, mean - error, mean + error, color=COLORS[script], alpha=0.18, linewidth=0)
         print(f"{label}: left in {mean.max():.0f}% at episode {mean.argmax() + 1}, {mean[-20:].mean():.0f}% at the end")
-    tabular.axhline(5, color="gray", linestyle=":", label="best with ε = 0.1")
-    tabular.set(title="Tables: Example 6.7", xlabel="episode", ylabel="runs that choose the worse action, %")
+    ax.axhline(5, color="gray", linestyle=":", label="best with ε = 0.1")
+    ax.set(title="Tables: Example 6.7", xlabel="episode", ylabel="runs that choose the worse action, %")
 
-    noisy = "--env-id experiments.problems:Casino-v0 --total-timesteps 6000 --learning-starts 200 --gamma 1 --end-e 1"
-    noisy += " --buffer-size 500 --batch-size 32 --target-network-frequency 200 --eval-frequency 200 --eval-episodes 1"
-    bare = "--total-timesteps 30000 --no-layer-norm --gamma 0.99 --target-network-frequency 40 --buffer-size 30000"
-    for ax, flags in [(casino, noisy), (cartpole, f"{bare} --eval-frequency 1500 --eval-episodes 5")]:
-        runs = run_all("overestimation", {script: f"{script}.py {flags}" for script in ("dqn", "double_dqn")}, seeds=8)
-        for script, seeds in runs.items():
-            band(ax, [run.curve("start_value") for run in seeds], f"{script}, predicted", COLORS[script])
-            if ax is cartpole:
-                band(ax, [run.curve("start_return") for run in seeds], f"{script}, obtained", COLORS[script], ":")
-            last = np.mean(
-                [[run.curve(key)[1][-1] for key in ("start_value", "start_return")] for run in seeds], axis=0
-            )
-            print(f"{script} on {seeds[0].args['env_id']} ends predicting {last[0]:.2f}, and obtains {last[1]:.2f}")
-        ax.set(xlabel="environment steps", ylabel="value of the first state")
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+def second_half(run: Run, column: str) -> np.ndarray:
+    steps, values = run.curve(column)
+    return values[steps > run.args["total_timesteps"] / 2]
+
+
+def networks(ax: Axes, flags: str, actions: Sequence[int], intervals: Sequence[int]) -> None:
+    """The value that each script predicts for the first state, against the target interval C."""
+    scripts = ["dqn", "double_dqn"]
+    commands = {
+        (count, script, c): f"{script}.py {flags} --env-kwargs actions {count} --target-network-frequency {c}"
+        for count, script, c in product(actions, scripts, intervals)
+    }
+    runs = run_all("overestimation", commands, seeds=8)
+    for (count, style), script in product(zip(actions, ["--", "-"], strict=True), scripts):
+        values = [[second_half(run, "start_value").mean() for run in runs[count, script, c]] for c in intervals]
+        means = np.mean(values, axis=1)
+        errors = abs(np.transpose([interval(seeds, np.mean) for seeds in values]) - means)
+        label = f"{script}, {count} actions"
+        ax.errorbar(intervals, means, errors, linestyle=style, marker="o", color=COLORS[script], capsize=3, label=label)
+        for c, mean in zip(intervals, means, strict=True):
+            returns = np.concatenate([second_half(run, "eval_return_mean") for run in runs[count, script, c]])
+            print(f"{label}, C = {c}: predicts {mean:.3g}, scores {returns.mean():.3g}", end="")
+            print(f", enters in {np.mean(returns != 0):.0%} of evaluations" if flags == CASINO else "")
+    ax.set(xscale="log", xlabel="target interval C, in steps", ylabel="predicted value of the first state")
+    ax.set_xticks(intervals, map(str, intervals))
+    ax.minorticks_off()
+
+
+def main() -> None:
+    figure, (tabular, casino, cartpole) = panels(3)
+    tables(tabular)
+    networks(casino, CASINO, actions=(4, 16), intervals=(8, 100, 400, 800))
     casino.axhline(0, color="gray", linestyle=":", label="true value")
-    casino.set(title="Networks: noisy rewards", ylim=(-0.2, 3.3))
-    cartpole.set_title("Networks: CartPole")
+    casino.set(title="Networks: a casino", ylim=(-0.3, 6))
+    networks(cartpole, CARTPOLE, actions=(2, 16), intervals=(12, 40, 120))
+    cartpole.axhline(100, color="gray", linestyle=":", label="largest possible value")
+    cartpole.set(title="Networks: CartPole", yscale="log")
     for ax in (tabular, casino, cartpole):
         ax.legend(frameon=False, fontsize="small")
     save(figure, "overestimation")

@@ -6,9 +6,16 @@ import gymnasium as gym
 
 
 class Casino(gym.Env):
-    """Ten bets in each of five rooms in a row. Every bet pays N(0, 1) and leads on, so every true value is 0."""
+    """Sutton and Barto's Example 6.7, made longer. At the door, even actions go home with 0, and odd ones enter.
 
-    observation_space, action_space = gym.spaces.Discrete(6), gym.spaces.Discrete(10)
+    Inside, every action is a bet that pays N(−0.1, 1) and leads on, through five rooms. So entering is worth −0.5, and
+    the door is worth 0.
+    """
+
+    observation_space = gym.spaces.Discrete(7)
+
+    def __init__(self, actions: int) -> None:
+        self.action_space = gym.spaces.Discrete(actions)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=seed)
@@ -16,8 +23,18 @@ class Casino(gym.Env):
         return self.room, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict]:
+        if self.room == 0:
+            self.room = action % 2
+            return self.room, 0.0, self.room == 0, False, {}
         self.room += 1
-        return self.room, self.np_random.normal(), self.room == 5, False, {}
+        return self.room, self.np_random.normal(-0.1), self.room == 6, False, {}
+
+
+def cartpole(actions: int) -> gym.Env:
+    """CartPole with copies of its two actions: even ones push left, and odd ones right."""
+    return gym.wrappers.TransformAction(
+        gym.make("CartPole-v1"), lambda action: action % 2, gym.spaces.Discrete(actions)
+    )
 
 
 class LateReward(gym.Env):
@@ -41,7 +58,3 @@ class LateReward(gym.Env):
         self.place += 1
         arrived = self.place > self.LENGTH
         return self.place, arrived - 0.08 * (action == 0), arrived, False, {}
-
-
-gym.register("Casino-v0", entry_point=f"{__name__}:Casino")
-gym.register("LateReward-v0", entry_point=f"{__name__}:LateReward")

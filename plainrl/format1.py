@@ -22,8 +22,11 @@ from plainrl import Refusal, state
 # What format 1 did where there is now a flag. The last two are flags of examples/atari.py.
 IMPLIED = {"normalize": False, "vary_noise": False, "press_fire": False, "reload_rom": True}
 # The defaults that have changed since, by which `launch` finds the folders of a grid.
-OLD_DEFAULTS: dict[str, dict[str, Any]] = {"ddpg": {"layer_norm": False}}
-OLD_DEFAULTS |= dict.fromkeys(["dqn", "double_dqn", "nstep_dqn", "per_dqn"], {"gamma": 0.995})
+OLD_DQN = dict(total_timesteps=60_000, learning_rate=2e-3, gamma=0.995, buffer_size=10_000)
+OLD_DQN |= dict(target_network_frequency=60, exploration_fraction=0.2)
+OLD_DDPG = dict(total_timesteps=12_000, learning_rate=5e-3, actor_learning_rate=1e-3, buffer_size=1_000_000)
+OLD_DDPG |= dict(learning_starts=1_000, tau=0.01, exploration_noise=0.4, noise_reversion=0.15, layer_norm=False)
+OLD_DEFAULTS = dict.fromkeys(["dqn", "double_dqn", "nstep_dqn", "per_dqn"], OLD_DQN) | {"ddpg": OLD_DDPG}
 
 
 def is_old(script: ModuleType) -> bool:

@@ -246,7 +246,7 @@ def test_state_that_appears_in_training_is_checked_after_the_first_episode():
     "change",
     [
         ("nn.ReLU()", "nn.Tanh()"),
-        ("gamma: float = 0.993", "gamma: float = 0.5"),
+        ("gamma: float = 0.985", "gamma: float = 0.5"),
         ("    seed: int = 1", "    extra: int = 0\n    seed: int = 1"),
         ("    wandb_entity: str | None = None", ""),
     ],

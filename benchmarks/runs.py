@@ -1,0 +1,31 @@
+"""Training and scoring many short runs, in processes that each import torch once."""
+
+import shlex
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any
+
+from benchmarks.rescaled import REWARD_FACTORS
+from benchmarks.tasks import episodes
+from plainrl.grid import Job
+from plainrl.play import score
+from plainrl.results import Run
+from plainrl.run import run
+
+
+def processes(workers: int | None) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(workers, mp_context=get_context("spawn"))
+
+
+def train_and_score(job: Job) -> dict[str, Any]:
+    """Finish the run, unless it has finished already, and score its final policy."""
+    job.require_same_code()
+    run(job.command)
+    done = Run.read(job.folder)
+    assert done.result
+    env_id, (steps, returns) = done.args["env_id"], done.curve("eval_return_mean")
+    final = score(job.folder, episodes(env_id))["eval_return_mean"] / REWARD_FACTORS.get(env_id.partition(":")[2], 1)
+    flags = [word for word in job.command[1:] if not word.startswith(("--seed=", "--run-dir="))]
+    row = dict(env_id=env_id, script=done.script, flags=shlex.join(flags), seed=done.args["seed"], steps=job.steps)
+    curve = " ".join(f"{x:.0f}:{y:g}" for x, y in zip(steps, returns.round(2), strict=True))
+    return row | dict(score=final, seconds=done.result["train_seconds"], curve=curve)
