@@ -1,0 +1,52 @@
+"""The scores' bookkeeping: which runs stand behind a table, and which seeds a search may use."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from benchmarks import scores, search, tasks
+from docs import build
+from plainrl.play import score
+from plainrl.script import parse
+
+
+def test_the_table_of_defaults_holds_every_task_and_script_on_the_reported_seeds():
+    for table, commands, seeds in [
+        ("defaults", scores.defaults(tasks.DISCRETE, tasks.CONTINUOUS), 10),
+        ("held-out", scores.defaults(tasks.HELD_OUT_DISCRETE, tasks.HELD_OUT_CONTINUOUS), 5),
+    ]:
+        rows = [row for row in scores.read() if row["table"] == table]
+        assert sorted((row["script"], row["flags"], int(row["steps"]), int(row["seed"])) for row in rows) == sorted(
+            (Path(command[0]).stem, shlex.join(command[1:]), parse(command)[1].total_timesteps, seed)
+            for command in commands
+            for seed in range(1, seeds + 1)
+        )
+
+
+def test_the_table_of_defaults_marks_an_iqm_under_its_target(monkeypatch):
+    results = {"dqn": [0, 470, 480, 500], "double_dqn": [400, 470, 478, 500], "SB3 DQN": [10, 20, 60]}
+    rows = [
+        dict(table="defaults", env_id="CartPole-v1", script=script, steps="50000", score=value)
+        for script, values in results.items()
+        for value in values
+    ]
+    monkeypatch.setattr(build, "read_scores", lambda: rows)
+    last = "| CartPole-v1 | 50,000 | 475 | **475** (0.000) | **474** ✗ (400) |  |  | **30.0** (10.0) |"
+    assert build.defaults("dqn").splitlines()[2:] == [last]
+
+
+def test_a_search_trains_its_candidate_on_seeds_that_no_table_reports(monkeypatch, capsys):
+    monkeypatch.setattr(search, "RUNS", Path("search").resolve())
+    search.main("dqn", ("total-timesteps 200 learning-starts 100",), envs=("CartPole-v1",), seeds=2, workers=1)
+    folders = sorted(search.RUNS.iterdir())
+    flags = [json.loads((folder / "config.json").read_text())["args"] for folder in folders]
+    assert [(args["seed"], args["total_timesteps"]) for args in flags] == [(2001, 200), (2002, 200)]
+    low, high = sorted(score(folder, 100)["eval_return_mean"] for folder in folders)
+    assert capsys.readouterr().out.endswith(f": {(low + high) / 2:.4g}, from {low:.4g} {high:.4g}\n")
+
+
+def test_a_search_refuses_a_held_out_task():
+    with pytest.raises(SystemExit, match="not tuned on Blackjack-v1"):
+        search.main("dqn", envs=("Blackjack-v1",))
