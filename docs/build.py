@@ -75,6 +75,10 @@ def number(value: float) -> str:
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
+def headline(scores: list[float]) -> str:
+    return f"**{number(float(iqm(scores)))}**"
+
+
 def defaults(kind: str) -> str:
     """For each task, the IQM and the worst seed of each script. An IQM that misses its target is marked."""
     scripts, peer = (["ddpg"], "SB3 DDPG") if kind == "ddpg" else (tasks.DQNS, "SB3 DQN")
@@ -88,7 +92,7 @@ def defaults(kind: str) -> str:
         for script in [*scripts, peer]:
             values = [float(run["score"]) for run in runs if run["script"] == script]
             missed = values and script != peer and task.target is not None and iqm(values) < task.target
-            cells.append(f"**{number(iqm(values))}**{' ✗' if missed else ''} ({number(min(values))})" if values else "")
+            cells.append(f"{headline(values)}{' ✗' if missed else ''} ({number(min(values))})" if values else "")
         if runs:
             target = "held out" if task.target is None else f"{task.target:,}".replace("-", "−")
             rows.append([task.env_id, f"{int(runs[0]['steps']):,}", target, *cells])
@@ -106,7 +110,7 @@ def scores(name: str) -> str:
     rows = []
     for key, values in sorted(groups.items(), key=lambda item: item[0][0]):
         spread = " to ".join(map(number, interval(values))) if len(values) >= ENOUGH_SEEDS else ""
-        cells = [f"**{number(iqm(values))}**", spread, number(fmean(values)), number(min(values))]
+        cells = [headline(values), spread, number(fmean(values)), number(min(values))]
         rows.append([*key, str(len(values)), *cells])
     return table("Environment, Script, Steps, Seeds, IQM, 95% interval, Mean, Worst seed", rows)
 

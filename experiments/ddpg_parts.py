@@ -8,6 +8,7 @@ from plainrl.plot import COLORS, band, panels
 SIGMA, KAPPA = 0.4, 0.15
 STATIONARY = SIGMA / (1 - (1 - KAPPA) ** 2) ** 0.5  # the standard deviation at which the sequence settles
 CAR = "ddpg.py --env-id MountainCarContinuous-v0 --total-timesteps 20000 --train-frequency 4 --gamma 0.99"
+CAR += " --learning-rate 0.005 --actor-learning-rate 0.001 --tau 0.01 --learning-starts 1000"
 CAR += " --eval-frequency 2000 --eval-episodes 2 --no-vary-noise --compile"
 PENDULUM = "ddpg.py --total-timesteps 8000 --eval-frequency 400 --eval-episodes 5 --no-vary-noise --no-layer-norm"
 PENDULUM += " --compile"

@@ -95,17 +95,29 @@ def networks(ax: Axes, flags: str, actions: Sequence[int], intervals: Sequence[i
     ax.minorticks_off()
 
 
+def with_shared_data() -> None:
+    """The casino's best case again, but with a buffer that forgets nothing, so that θ and θ̂ have seen the same luck."""
+    flags = f"{CASINO} --env-kwargs actions 16 --target-network-frequency 800 --buffer-size 10000"
+    commands = {script: f"{script}.py {flags}" for script in ("dqn", "double_dqn")}
+    for script, runs in run_all("overestimation", commands, seeds=8).items():
+        values = [second_half(run, "start_value").mean() for run in runs]
+        low, high = interval(values, np.mean)
+        print(f"{script}, keeping every transition: predicts {np.mean(values):.2f}, from {low:.2f} to {high:.2f}")
+
+
 def main() -> None:
     figure, (tabular, casino, cartpole) = panels(3)
     tables(tabular)
     networks(casino, CASINO, actions=(4, 16), intervals=(8, 100, 400, 800))
     casino.axhline(0, color="gray", linestyle=":", label="true value")
     casino.set(title="Networks: a casino", ylim=(-0.3, 6))
-    networks(cartpole, CARTPOLE, actions=(2, 16), intervals=(12, 40, 120))
-    cartpole.axhline(100, color="gray", linestyle=":", label="largest possible value")
-    cartpole.set(title="Networks: CartPole", yscale="log")
-    for ax in (tabular, casino, cartpole):
-        ax.legend(frameon=False, fontsize="small")
+    networks(cartpole, CARTPOLE, actions=(2, 16), intervals=(12, 40, 120, 400))
+    bound = cartpole.axhline(100, color="gray", linestyle=":", label="largest possible value")
+    cartpole.set(title="Networks: CartPole", ylim=(0, None))
+    tabular.legend(frameon=False, fontsize="small")
+    casino.legend(frameon=False, fontsize="small", handlelength=4, loc="upper left")
+    cartpole.legend(handles=[bound], frameon=False, fontsize="small", loc="upper right")
+    with_shared_data()
     save(figure, "overestimation")
 
 

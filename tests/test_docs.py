@@ -43,7 +43,7 @@ def test_generated_parts_are_fresh(page):
 
 @pages
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r'(?:\]\(| src="| href=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         if target.suffix == ".py" and anchor:
