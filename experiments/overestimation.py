@@ -95,16 +95,6 @@ def networks(ax: Axes, flags: str, actions: Sequence[int], intervals: Sequence[i
     ax.minorticks_off()
 
 
-def with_shared_data() -> None:
-    """The casino's best case again, but with a buffer that forgets nothing, so that θ and θ̂ have seen the same luck."""
-    flags = f"{CASINO} --env-kwargs actions 16 --target-network-frequency 800 --buffer-size 10000"
-    commands = {script: f"{script}.py {flags}" for script in ("dqn", "double_dqn")}
-    for script, runs in run_all("overestimation", commands, seeds=8).items():
-        values = [second_half(run, "start_value").mean() for run in runs]
-        low, high = interval(values, np.mean)
-        print(f"{script}, keeping every transition: predicts {np.mean(values):.2f}, from {low:.2f} to {high:.2f}")
-
-
 def main() -> None:
     figure, (tabular, casino, cartpole) = panels(3)
     tables(tabular)
@@ -117,7 +107,6 @@ def main() -> None:
     tabular.legend(frameon=False, fontsize="small")
     casino.legend(frameon=False, fontsize="small", handlelength=4, loc="upper left")
     cartpole.legend(handles=[bound], frameon=False, fontsize="small", loc="upper right")
-    with_shared_data()
     save(figure, "overestimation")
 
 

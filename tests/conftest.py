@@ -1,4 +1,5 @@
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -16,6 +17,8 @@ os.environ.update(
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 torch.set_num_threads(1)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup, which the runs that the tests start would inherit
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

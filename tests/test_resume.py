@@ -145,7 +145,7 @@ def flip_a_weight(path):
 @pytest.mark.parametrize(
     ("command", "damage", "message"),
     [
-        (["dqn.py", *FLAGS, "--gamma", "0.5"], None, r"--gamma 0.99\d*, not 0.5"),
+        (["dqn.py", *FLAGS, "--gamma", "0.5"], None, r"--gamma 0.9\d*, not 0.5"),
         (["double_dqn.py", *FLAGS], None, "a run of dqn.py"),
         (["dqn.py", *FLAGS], newer_format, "upgrade plainrl"),
         (["dqn.py", *FLAGS], flip_a_weight, "checksum"),

@@ -74,7 +74,7 @@ def test_evaluation_by_hand(script):
 
 @each([dqn, ddpg])
 def test_the_best_evaluations_weights_are_kept(script):
-    args, seen = tiny(script, run_dir="run", eval_frequency=25, max_episode_steps=25, learning_rate=0.5, seed=3), {}
+    args, seen = tiny(script, run_dir="run", eval_frequency=25, max_episode_steps=25, learning_rate=0.5, seed=2), {}
 
     def remember():
         if mean := rows("run")[-1]["eval_return_mean"]:

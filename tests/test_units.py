@@ -85,5 +85,7 @@ def test_the_targets_have_the_same_statistics(script):
 @pytest.mark.parametrize("show", [lambda x: [300 + 10 * x, 0], lambda x: [x, 10_000]], ids=["shifted", "constant"])
 def test_the_cue_is_learned_in_any_units(script, show):
     settings = dict(observation_space=Box(-np.inf, np.inf, (2,)), show=lambda x: np.float32(show(x)))
-    args = script.Args(env_id="Cue-v0", env_kwargs=toy(script, "Cue-v0", settings).env_kwargs, total_timesteps=3000)
+    kwargs = toy(script, "Cue-v0", settings).env_kwargs
+    # The episode's end cannot be seen coming, so a long horizon would only add noise to the targets.
+    args = script.Args(env_id="Cue-v0", env_kwargs=kwargs, total_timesteps=3000, gamma=0.5)
     assert script.train(args)["eval_return_mean"] > 9.3
