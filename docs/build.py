@@ -100,9 +100,15 @@ def defaults(kind: str) -> str:
 
 
 def scores(name: str) -> str:
-    groups = defaultdict(list)
-    for row in read_scores():
-        if row["table"] == name:
+    """One table of scores.csv. The ablations stand beside the defaults' runs of the same scripts, tasks and seeds."""
+
+    def run(row: dict[str, str]) -> tuple[str, str, str]:
+        return row["env_id"], row["script"].removesuffix("_constant_rate"), row["seed"]
+
+    groups, every = defaultdict(list), read_scores()
+    ablated = {run(row) for row in every if row["table"] == name == "ablations"}
+    for row in sorted(every, key=lambda row: row["table"] == name):
+        if row["table"] == name or (row["table"] == "defaults" and run(row) in ablated):
             off = re.findall(r"--no-\S+", row["flags"]) if name == "ablations" else []
             script = f"`{' '.join([row['script'], *off])}`" if row["flags"] else row["script"]
             steps = f"{int(row['steps']):,}" if int(row["steps"]) else ""
