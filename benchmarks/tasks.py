@@ -12,8 +12,8 @@ class Task(NamedTuple):
 
     def command(self, script: str) -> list[str]:
         """The defaults. The other flags only save time: compiling changes the rounding, and evaluating nothing."""
-        if self.steps is None:
-            return [f"{script}.py", "--env-id", self.env_id]
+        if self.steps is None:  # DDPG's default run would have only two points on its curve
+            return [f"{script}.py", "--env-id", self.env_id, *["--eval-frequency", "600"] * (script == "ddpg")]
         flags = f"--total-timesteps {self.steps} --eval-frequency {self.steps // 10} --eval-episodes 3 --compile"
         return [f"{script}.py", "--env-id", self.env_id, *flags.split()]
 

@@ -1,4 +1,4 @@
-"""Find things in the project's source: its definitions, and its labelled formulas with their tests."""
+"""Find things in the source: its definitions, its labelled formulas with their tests, and the manual's edits."""
 
 import ast
 import re
@@ -23,6 +23,26 @@ class Place(NamedTuple):
 
 def source(name: str) -> str:
     return (ROOT / name).read_text(encoding="utf-8")
+
+
+def manual_blocks(heading: str, language: str) -> list[str]:
+    """The code blocks of one section of "Your project"."""
+    section = re.findall(rf"^#+ {heading}.*?(?=^##)", source("docs/your-project.md"), re.MULTILINE | re.DOTALL)[0]
+    return re.findall(rf"^```{language}\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+
+
+def manual_edit(heading: str) -> list[str]:
+    """The diffs of that section, as `replaced` takes them."""
+    hunks = [hunk.splitlines(True) for diff in manual_blocks(heading, "diff") for hunk in diff.split("@@\n")]
+    return ["".join(line[1:] for line in hunk if line[0] in " " + sign) for hunk in hunks for sign in "-+"]
+
+
+def replaced(text: str, *changes: str) -> str:
+    """The text, with each old part replaced by the new one that follows it."""
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert text.count(old) == 1, f"this must stand exactly once in the script: {old}"
+        text = text.replace(old, new)
+    return text
 
 
 def definitions(name: str) -> dict[str, tuple[int, int]]:

@@ -14,6 +14,7 @@ import dqn
 import nstep_dqn
 import per_dqn
 import toy_envs  # noqa: F401  (registers them)
+from docs.source import replaced
 from plainrl.script import load
 
 ROOT = Path(__file__).parents[1]
@@ -79,11 +80,7 @@ class GradientSpy(torch.optim.SGD):
 
 def edited(script, *changes, path="mine.py"):
     """A copy of the script, loaded, in which each old text is replaced by the new one that follows it."""
-    text = Path(script.__file__).read_text()
-    for old, new in zip(changes[::2], changes[1::2], strict=True):
-        assert text.count(old) == 1, old
-        text = text.replace(old, new)
-    Path(path).write_text(text)
+    Path(path).write_text(replaced(Path(script.__file__).read_text(), *changes))
     return load(Path(path).resolve())
 
 

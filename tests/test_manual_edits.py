@@ -1,6 +1,5 @@
 """The diffs in "Your project" apply, do what they say, and compile."""
 
-import re
 import shutil
 import subprocess
 import types
@@ -13,21 +12,13 @@ import ddpg
 import double_dqn
 import dqn
 import nstep_dqn
-from helpers import DQNS, ROOT, GradientSpy, batch_of, constant, each, edited, same_weights, tiny, trained
+from docs.source import manual_blocks, manual_edit
+from helpers import DQNS, GradientSpy, batch_of, constant, each, edited, same_weights, tiny, trained
 from test_compile import assert_compiled_equals_eager
-
-PAGE = (ROOT / "docs/your-project.md").read_text()
-
-
-def blocks(heading, language):
-    section = re.search(rf"^#+ {heading}.*?(?=^##)", PAGE, re.MULTILINE | re.DOTALL)[0]
-    return re.findall(rf"^```{language}\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
 
 
 def patched(script, heading, *more, path="mine.py"):
-    hunks = [hunk.splitlines(True) for diff in blocks(heading, "diff") for hunk in diff.split("@@\n")]
-    changes = ["".join(line[1:] for line in hunk if line[0] in " " + sign) for hunk in hunks for sign in "-+"]
-    return edited(script, *changes, *more, path=path)
+    return edited(script, *manual_edit(heading), *more, path=path)
 
 
 def test_your_own_network_with_batch_norm():
@@ -100,7 +91,7 @@ def test_compiled_td3_with_its_noise_learns_the_cue(capsys):
 def test_combining_three_variants():
     for script in DQNS:
         shutil.copy(script.__file__, ".")
-    subprocess.run(blocks("Combining variants", "sh")[0], shell=True, check=True)
+    subprocess.run(manual_blocks("Combining variants", "sh")[0], shell=True, check=True)
     merged = types.SimpleNamespace(__file__="combined.py")
     combined = patched(merged, "Combining variants")
     batch = batch_of(combined, reward=[1], steps=[2])
