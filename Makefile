@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The oldest versions that the scripts declare. conda-forge has a CPU build of that torch, and PyPI does not.
-OLDEST_CONDA := python=3.11 pytorch-cpu=2.6 numpy=2.0 pip
+OLDEST_CONDA := python=3.14 pytorch-cpu=2.10 numpy=2.3 pip
 OLDEST_PIP := gymnasium==1.1.0 tyro==1.0.0 tqdm filelock hypothesis pytest pytest-xdist
 
 EXPERIMENTS := overestimation n_step priorities importance_weights policy_gradient ddpg_parts
@@ -55,13 +55,16 @@ speed: .venv/.peers
 	$(BIN)/python -m docs.build
 
 .venv/.base: requirements.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("$(PYTHON) is Python %d.%d, and plainrl needs \
-	3.11 or later. Name another, as in: make PYTHON=python3.11" % sys.version_info[:2])'
-	$(BIN)/python -c 'import sys, pip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("$(PYTHON) is Python %d.%d, and plainrl needs \
+	3.14 or later. Name another, as in: make PYTHON=python3.14" % sys.version_info[:2])'
+	$(BIN)/python -c 'import sys, pip; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -r requirements.txt
 	touch $@
 
+# Box2D has no wheel for Python 3.14, and its build finds swig only without isolation.
 .venv/.dev: .venv/.base pyproject.toml
+	$(BIN)/pip install swig setuptools
+	. $(BIN)/activate && pip install --no-build-isolation box2d-py
 	$(BIN)/pip install -r requirements.txt -e ".[dev]"
 	touch $@
 

@@ -1,6 +1,6 @@
 # /// script
-# requires-python = ">=3.11"
-# dependencies = ["gymnasium>=1.1", "numpy>=2", "torch>=2.6", "tqdm", "tyro>=1", "wandb"]
+# requires-python = ">=3.14"
+# dependencies = ["gymnasium>=1.1", "numpy>=2.3", "torch>=2.10", "tqdm", "tyro>=1", "wandb"]
 # ///
 """Prioritized replay: DQN, replaying each transition more often the larger its TD error was.
 
@@ -12,8 +12,6 @@ DQN's, not Double DQN's, and the draws of a minibatch are independent, not strat
 Departures from the DQN paper: a small fully connected network with LayerNorm, Adam with a learning rate that falls
 linearly to 0, and rescaled observations and rewards (see Units) in place of clipping. A hat marks the target network.
 """
-
-from __future__ import annotations
 
 import ast
 import copy
@@ -380,7 +378,7 @@ def literal(text: str) -> Any:
     require(not ambiguous, f"--env-kwargs {text} is ambiguous: write True, False, 10000, [1, 2] or \"'text'\"")
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
@@ -426,7 +424,7 @@ class Adapter(gym.Wrapper):
         self.raw_space = env.observation_space
         try:
             self.observation_space = spaces.Box(-np.inf, np.inf, (spaces.flatdim(self.raw_space),))
-        except (ValueError, NotImplementedError):
+        except ValueError, NotImplementedError:
             raise Refusal(f"{self.raw_space} has no fixed size: add a wrapper that picks out the numbers") from None
 
     def observation(self, obs: Any) -> np.ndarray:

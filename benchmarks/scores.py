@@ -16,12 +16,14 @@ from matplotlib.ticker import EngFormatter
 from benchmarks import baselines
 from benchmarks.runs import processes, train_and_score
 from benchmarks.tasks import CONTINUOUS, DISCRETE, DQNS, HELD_OUT_CONTINUOUS, HELD_OUT_DISCRETE, Task
+from docs.source import manual_edit, replaced, source
 from plainrl.grid import jobs, read_commands
 from plainrl.plot import COLORS, band, panels
 
 ROOT = Path(__file__).parents[1]
 DATA, RUNS = ROOT / "benchmarks/scores.csv", ROOT / "runs/scores"
-COLUMNS = ["table", "env_id", "script", "flags", "seed", "steps", "score", "seconds", "curve"]
+COLUMNS = ["table", "env_id", "script", "flags", "seed", "steps", "score", "best", "seconds", "curve"]
+DIGITS = {"score": 3, "best": 3, "seconds": 1}
 LONG = {"HalfCheetah-v5", "Hopper-v5"}  # a million steps each, so three seeds in place of ten
 CHEAP = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "FrozenLake-v1", "CliffWalking-v1", "Pendulum-v1"]  # for SB3
 UNITS = [
@@ -33,15 +35,15 @@ UNITS = [
 Row = dict[str, Any]
 
 
-def without_decay(script: str) -> str:
-    """The path of a copy of the script whose learning rates stay constant."""
-    text = (ROOT / f"{script}.py").read_text()
-    decay = "linear_schedule(first_lr, 0.0, agent.step, total)"
-    assert text.count(decay) == 1, f"{script}.py no longer has the line that this edit replaces"
-    text = text.replace(decay, "first_lr")
+def edited(script: str, name: str, *changes: str) -> str:
+    """The path of an edited copy of the script."""
     RUNS.mkdir(parents=True, exist_ok=True)
-    (path := RUNS / f"{script}_constant_rate.py").write_text(text)
+    (path := RUNS / f"{name}.py").write_text(replaced(source(f"{script}.py"), *changes), encoding="utf-8")
     return str(path)
+
+
+def without_decay(script: str) -> str:
+    return edited(script, f"{script}_constant_rate", "linear_schedule(first_lr, 0.0, agent.step, total)", "first_lr")
 
 
 def defaults(discrete: list[Task], continuous: list[Task]) -> list[list[str]]:
@@ -62,18 +64,21 @@ def ablations() -> list[list[str]]:
 
 def plan() -> Iterator[tuple[str, str, Callable[[], Row]]]:
     """For each row of scores.csv: its table, its environment, and the call that measures it."""
+    recipes = [command[1:] for command in read_commands(ROOT / "benchmarks/recipes.txt")]
+    td3 = [[edited("ddpg", "td3", *manual_edit("TD3")), *words[1:]] for words in recipes if "Hopper-v5" in words]
     ours = {
         "defaults": (defaults(DISCRETE, CONTINUOUS), 10),
         "held-out": (defaults(HELD_OUT_DISCRETE, HELD_OUT_CONTINUOUS), 5),
         "units": ([command.split() for command in UNITS], 5),
         "ablations": (ablations(), 5),
-        "recipes": ([command[1:] for command in read_commands(ROOT / "benchmarks/recipes.txt")], 10),
+        "recipes": (recipes, 10),
+        "td3": (td3, 3),
     }
     for table, (commands, seeds) in ours.items():
         for command in commands:
             env_id = command[2]
             for job in jobs([command], list(range(1, 1 + (3 if env_id in LONG else seeds))), RUNS):
-                yield table, env_id, partial(train_and_score, job)
+                yield table, env_id, partial(train_and_score, job, also_best=env_id == "Hopper-v5")
             if command[0] in ("dqn.py", "ddpg.py") and (
                 table == "defaults" and env_id in CHEAP or "Inventory" in env_id
             ):
@@ -109,17 +114,18 @@ def draw(name: str, tasks: list[Task]) -> None:
 
 
 def write(rows: list[Row]) -> None:
-    with open(DATA, "w", newline="") as file:
+    with open(draft := DATA.with_suffix(".tmp"), "w", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
+    draft.replace(DATA)  # so that a failure above loses no rows
 
 
 def main(tables: tuple[str, ...] = (), envs: tuple[str, ...] = (), workers: int | None = None) -> None:
     """Train, and score each final policy. The rows that are not chosen stay as they are.
 
     Args:
-        tables: Only these, of defaults, sb3, held-out, units, ablations and recipes.
+        tables: Only these, of defaults, sb3, held-out, units, ablations, recipes and td3.
         envs: Only these environments.
         workers: How many runs go at once. By default one a core.
     """
@@ -134,7 +140,7 @@ def main(tables: tuple[str, ...] = (), envs: tuple[str, ...] = (), workers: int 
             parts.setdefault((table, env_id), []).append(pool.submit(call))
         for (table, env_id), futures in parts.items():
             new = [future.result() | {"table": table} for future in futures]
-            new = [row | {"score": round(row["score"], 3), "seconds": round(row["seconds"], 1)} for row in new]
+            new = [row | {key: round(row[key], DIGITS[key]) for key in DIGITS.keys() & row} for row in new]
             write([row for row in read() if (row["table"], row["env_id"]) != (table, env_id)] + new)
     draw("dqn", DISCRETE)
     draw("ddpg", CONTINUOUS)

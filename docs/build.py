@@ -100,19 +100,26 @@ def defaults(kind: str) -> str:
 
 
 def scores(name: str) -> str:
-    """One table of scores.csv. The ablations stand beside the defaults' runs of the same scripts, tasks and seeds."""
+    """One table of scores.csv. The ablations stand beside the defaults' runs of the same scripts, tasks and seeds.
+
+    TD3 stands among the recipes, and a best.pt that was scored gets a row of its own.
+    """
 
     def run(row: dict[str, str]) -> tuple[str, str, str]:
         return row["env_id"], row["script"].removesuffix("_constant_rate"), row["seed"]
 
     groups, every = defaultdict(list), read_scores()
     ablated = {run(row) for row in every if row["table"] == name == "ablations"}
-    for row in sorted(every, key=lambda row: row["table"] == name):
-        if row["table"] == name or (row["table"] == "defaults" and run(row) in ablated):
+    for row in sorted(every, key=lambda row: row["table"] in (name, "td3")):
+        beside = {"defaults": run(row) in ablated, "td3": name == "recipes"}
+        if row["table"] == name or beside.get(row["table"]):
             off = re.findall(r"--no-\S+", row["flags"]) if name == "ablations" else []
             script = f"`{' '.join([row['script'], *off])}`" if row["flags"] else row["script"]
             steps = f"{int(row['steps']):,}" if int(row["steps"]) else ""
-            groups[row["env_id"] + " †" * ("--no-normalize" in row["flags"]), script, steps].append(float(row["score"]))
+            task = row["env_id"] + " †" * ("--no-normalize" in row["flags"])
+            groups[task, script, steps].append(float(row["score"]))
+            if row["best"]:
+                groups[task, f"{script}, `best.pt`", steps].append(float(row["best"]))
     rows = []
     for key, values in sorted(groups.items(), key=lambda item: item[0][0]):
         spread = " to ".join(map(number, interval(values))) if len(values) >= ENOUGH_SEEDS else ""

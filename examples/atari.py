@@ -36,7 +36,7 @@ OWN_FLAGS = {"n_step": "nstep_dqn", "alpha": "per_dqn", "beta": "per_dqn", "prio
 class NatureCNN(nn.Module):
     """The convolutions of Mnih et al. (2015), under the script's fully connected layers."""
 
-    def __init__(self, n_actions: int, args: "Args") -> None:
+    def __init__(self, n_actions: int, args: Args) -> None:
         super().__init__()
         layers = [nn.Conv2d(4, 32, 8, stride=4), nn.Conv2d(32, 64, 4, stride=2), nn.Conv2d(64, 64, 3)]
         self.convolutions = nn.ModuleList(layers)

@@ -2,7 +2,6 @@
 
 import shlex
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,11 +14,10 @@ from plainrl.results import Run
 from plainrl.run import run
 
 ROOT = Path(__file__).parents[1]
-Label = TypeVar("Label")
 torch.set_num_threads(1)
 
 
-def run_all(name: str, commands: dict[Label, str], seeds: int) -> dict[Label, list[Run]]:
+def run_all[Label](name: str, commands: dict[Label, str], seeds: int) -> dict[Label, list[Run]]:
     """Run each labelled command with seeds 1, 2, … through `plainrl run`. Finished runs are reused.
 
     The claims are about the lectures' plain algorithms, so the runs have no running statistics.

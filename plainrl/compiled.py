@@ -31,14 +31,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-OLDEST_TORCH = "2.10"
 aten = torch.ops.aten
 
 
 def speed_up(update: Callable, agent: Any) -> tuple[Callable, Callable]:
     """Faster versions of a script's `update` and of its agent's `act`."""
-    if torch.__version__ < OLDEST_TORCH:
-        raise ImportError(f"it also needs torch {OLDEST_TORCH} or later, and this is {torch.__version__}")
     compiler = os.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
     if not shutil.which(compiler):
         raise ImportError(f"{compiler} is not installed; the variable CXX can name another")
@@ -97,7 +94,7 @@ class Replayed:
         self.eager = True
         return self.function(*args, **kwargs)
 
-    def record(self, args: tuple, kwargs: dict, tensors: list[Tensor], floats: list[float]) -> "Recording":
+    def record(self, args: tuple, kwargs: dict, tensors: list[Tensor], floats: list[float]) -> Recording:
         watch = Watch(self.function, *args, *kwargs.values())
         fresh = [not (optimizer.state or isinstance(optimizer, torch.optim.SGD)) for optimizer in watch.optimizers]
         if self.calls == 1 and fresh and all(fresh):  # finding this out by recording takes half a second
@@ -149,6 +146,7 @@ IMPURE_IN_TORCH = {"manual_seed", "set_rng_state", "save", "load", "Generator"}
 HOOKS = ["_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"]
 MODULE_INTERNALS = vars(nn.Module()).keys() - {"training"}
 NEVER_IMPLICIT = {"__init__", "__post_init__", "__new__", "__repr__", "__eq__", "__getnewargs__", "__replace__"}
+NEVER_IMPLICIT |= {"__annotate_func__", "__annotate__"}
 
 
 Field = namedtuple("Field", "field")  # for the type of a NamedTuple's fields, which has no public name
@@ -216,12 +214,12 @@ class Watch:
         try:
             return (
                 list(map(len, self.containers)) == self.lengths
-                and all(map(operator.is_, map(operator.getitem, holders, names), objects))
-                and list(map(operator.getitem, containers, keys)) == values
+                and all(map(operator.is_, map(operator.getitem, holders, names, strict=True), objects, strict=True))
+                and list(map(operator.getitem, containers, keys, strict=True)) == values
                 and list(map(Tensor.data_ptr, self.tensors)) == self.addresses
                 and (not gradients or list(map(PARAMETER_SETTINGS, self.parameters)) == self.settings)
             )
-        except (LookupError, RuntimeError, ValueError):  # a key has gone, or a number has become an array
+        except LookupError, RuntimeError, ValueError:  # a key has gone, or a number has become an array
             return False
 
     def visit_argument(self, value: Any) -> None:
@@ -296,7 +294,7 @@ class Watch:
                 raise Unrecordable(f"it imports `{step.argval}`")
             if step.opname.endswith("_GLOBAL"):
                 names.add(step.argval)
-            elif step.opname == "LOAD_METHOD" or "NULL|self" in step.argrepr:  # before Python 3.12, and since
+            elif "NULL|self" in step.argrepr:  # how `dis` marks an attribute that is loaded to be called
                 self.called.add(step.argval)
             elif step.opname.endswith("_ATTR"):
                 self.read.add(step.argval)

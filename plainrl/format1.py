@@ -66,7 +66,7 @@ def spelled_out(text: Any) -> Any:
         return text
     try:
         return repr(ast.literal_eval(text))
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return repr(text)
 
 

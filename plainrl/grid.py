@@ -24,7 +24,7 @@ class Job(NamedTuple):
         """A run that had to wait must not put an edited script's results under the old script's name."""
         try:
             same = code_digest(Path(self.command[0])) == self.code
-        except (OSError, SyntaxError):
+        except OSError, SyntaxError:
             same = False
         if not same:
             raise Refusal(f"{self.command[0]} has changed since the launch: undo the edit, or launch the new code")

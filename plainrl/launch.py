@@ -95,7 +95,7 @@ def last_step(folder: Path) -> int:
         with open(folder / "metrics.csv", "rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
             return int(file.read().split(b"\n")[1:-1][-1].split(b",")[0])
-    except (OSError, IndexError, ValueError):
+    except OSError, IndexError, ValueError:
         return 0
 
 

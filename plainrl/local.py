@@ -13,9 +13,9 @@ from plainrl import Refusal
 from plainrl.grid import Job, Outcome
 
 
-def run_locally(waiting: list[Job], workers: int | None, frequency: int | None) -> Generator[list[Outcome], None, None]:
+def run_locally(waiting: list[Job], workers: int | None, frequency: int | None) -> Generator[list[Outcome]]:
     """Yield, several times a second, the runs that have just ended. Closing the generator stops the others."""
-    workers = workers or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    workers = workers or os.process_cpu_count() or 1
     prefix = [sys.executable, "-m", "plainrl", "run", f"--checkpoint-frequency={frequency}", "--"]
     queue = waiting[::-1]
     running: dict[subprocess.Popen, tuple[Job, IO[bytes]]] = {}

@@ -42,7 +42,7 @@ class Run:
     result: dict[str, Any] | None  # None until the run has finished
 
     @classmethod
-    def read(cls, folder: Path) -> "Run":
+    def read(cls, folder: Path) -> Run:
         try:
             config = json.loads((folder / "config.json").read_bytes())
             source, args = Path(config["script"]), config["args"]

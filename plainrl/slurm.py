@@ -47,7 +47,7 @@ def record(job: Job) -> Path:
 
 def run_on_slurm(
     waiting: list[Job], workers: int | None, frequency: int | None, settings: dict[str, str]
-) -> Generator[list[Outcome], None, None]:
+) -> Generator[list[Outcome]]:
     """Yield, after each look at the queue, the runs that have left it."""
     others: dict[str, Any] = dict(settings)
     minutes = others.pop("time", "60")  # submitit needs it as a number, to tell a timeout from a pre-emption

@@ -44,7 +44,7 @@ def attributes(value: Any) -> dict[str, Any] | None:
         reduced: Any = object.__reduce_ex__(value, 2)  # what pickle would have to save
         _, _, state, *items = reduced
         return vars(value) if (state or {}) == vars(value) and not any(items) else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -26,7 +26,7 @@ def table(groups: Groups) -> str:
     lines = [[cell.replace("|", r"\|") for cell in row] for row in zip(*columns, strict=True)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    grid = "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    grid = "\n".join("| " + " | ".join(map(str.ljust, line, widths, strict=True)) + " |" for line in lines)
     few = any(len(finals(runs)) < ENOUGH_SEEDS for labelled in groups.values() for runs in labelled.values())
     key = KEY + f" An interval needs {ENOUGH_SEEDS} finished seeds." * few
     verdicts = [f"{name}: {verdict(labelled)}" for name, labelled in groups.items() if len(labelled) == 2]

@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ INCIDENTAL = ("device", "eval_frequency")  # runs that differ in these are poole
 NOT_SETTINGS = {"seed", "run_dir", "track", "wandb_project_name", "wandb_entity", *INCIDENTAL, *TASK}
 
 Groups = dict[str, dict[str, list[Run]]]  # by task, then by label
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Version(NamedTuple):
@@ -52,7 +51,7 @@ def group(runs: list[Run]) -> Groups:
     return groups
 
 
-def split(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def split[Key: Hashable](runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
     parts = defaultdict(list)
     for run in runs:
         parts[key(run)].append(run)
@@ -70,7 +69,7 @@ def literal(text: str) -> Any:
     """One spelling for each value, so that false is False and .50 is 0.5."""
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 

@@ -44,7 +44,7 @@ def test_the_frame_buffer_equals_a_plain_one(lengths, n, capacity, pictures, rec
                 naive.add(*transition)
                 assert len(buffer) == len(naive)
                 everything = np.arange(len(naive))
-                assert all(map(torch.equal, buffer.batch(everything), naive.batch(everything)))
+                assert all(map(torch.equal, buffer.batch(everything), naive.batch(everything), strict=True))
 
 
 class Patch(gym.Env):

@@ -7,8 +7,12 @@ from pathlib import Path
 import pytest
 
 from benchmarks import scores, search, tasks
+from benchmarks.runs import train_and_score
 from docs import build
+from helpers import TINY_FLAGS
+from plainrl.grid import jobs
 from plainrl.play import score
+from plainrl.results import Run
 from plainrl.script import parse
 
 
@@ -35,6 +39,15 @@ def test_the_table_of_defaults_marks_an_iqm_under_its_target(monkeypatch):
     monkeypatch.setattr(build, "read_scores", lambda: rows)
     last = "| CartPole-v1 | 50,000 | 475 | **475** (0.000) | **474** ✗ (400) |  |  | **30.0** (10.0) |"
     assert build.defaults("dqn").splitlines()[2:] == [last]
+
+
+def test_best_pt_is_scored_on_episodes_that_did_not_choose_it():
+    command = ["dqn.py", *TINY_FLAGS, "--eval-episodes", "3", "--eval-frequency", "20"]
+    [job] = jobs([command], [1], Path("runs"))
+    row = train_and_score(job, also_best=True)
+    returns = score(job.folder, 103, best=True)["eval_returns"]
+    assert sum(returns[:3]) / 3 == pytest.approx(Run.read(job.folder).result["best_return_mean"])
+    assert row["best"] == pytest.approx(sum(returns[3:]) / 100) and row["best"] != row["score"]
 
 
 def test_a_search_trains_its_candidate_on_seeds_that_no_table_reports(monkeypatch, capsys):

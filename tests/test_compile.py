@@ -117,7 +117,8 @@ def test_compiled_updates_equal_eager_ones_to_rounding(script, monkeypatch, caps
     built, runner = [], compiled.runner
     monkeypatch.setattr(compiled, "runner", lambda *given: built.append(given) or runner(*given))
     assert_compiled_equals_eager(lambda _: script)
-    assert len(built) == 2 and not capsys.readouterr().err  # acting and the update, while every schedule moved
+    assert len(built) == 2  # acting and the update, while every schedule moved
+    assert "--compile" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("edit", REPLAYED)

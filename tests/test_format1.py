@@ -87,7 +87,8 @@ def test_the_moments_and_the_priorities_by_value():
     format1.restore(agent := per_dqn.Agent(args, per_dqn.make_env(args)), saved["state"])
     for key, name in [("exp_avg", "means"), ("exp_avg_sq", "squares")]:
         w0, w1, b0, b1 = (tensor for _, (tensor, _) in old["optimizer"][1][name][1][0])
-        assert all(map(torch.equal, [state[key] for state in agent.optimizer.state.values()], [w0.T, b0, w1.T, b1]))
+        moments = [state[key] for state in agent.optimizer.state.values()]
+        assert all(map(torch.equal, moments, [w0.T, b0, w1.T, b1], strict=True))
     leaves = old["priorities"][1]["tree"][1]["levels"][1][0][0][1][2].numpy().view(float)
     assert np.mean(np.isclose(agent.buffer.priority**0.6, leaves)) > 0.95  # all but the few that were not yet entered
 

@@ -57,10 +57,10 @@ def test_the_atari_example_runs_after_its_documented_install():
 def test_make_names_a_python_that_is_too_old_and_leaves_no_venv():
     shutil.copy(ROOT / "Makefile", ".")
     Path("requirements.txt").touch()
-    Path("sitecustomize.py").write_text("import sys; sys.version_info = (3, 10, 0)")
+    Path("sitecustomize.py").write_text("import sys; sys.version_info = (3, 13, 0)")
     command = ["make", ".venv/.base", f"PYTHON={sys.executable}"]
     env = {"PATH": os.environ["PATH"]}
     old = subprocess.run(command, env=env | {"PYTHONPATH": "."}, capture_output=True, text=True)
-    assert old.returncode and "is Python 3.10" in old.stderr and not Path(".venv").exists()
+    assert old.returncode and "is Python 3.13" in old.stderr and not Path(".venv").exists()
     subprocess.run(command, env=env, check=True, capture_output=True)
     assert Path(".venv/.base").exists()

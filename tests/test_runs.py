@@ -50,7 +50,8 @@ def test_a_row_for_every_episode_as_the_environment_counts_them(script, monkeypa
     seen = []
     script.train(tiny(script, run_dir="run", max_episode_steps=23), after_episode=lambda: seen.append(len(rows("run"))))
     logged = [(float(row["episode_return"]), int(row["episode_length"])) for row in rows("run")]
-    assert logged == list(zip(made[0].return_queue, made[0].length_queue, strict=True))[:-1]  # the last evaluates
+    counts = list(zip(made[0].return_queue, made[0].length_queue, strict=True))[:-1]  # the last evaluates
+    assert logged == [pytest.approx(pair, rel=1e-12) for pair in counts]  # `sum` rounds less than Gymnasium's +=
     assert seen == list(range(1, made[0].episode_count))  # each row is readable at once
 
 

@@ -47,7 +47,8 @@ def data() -> dict:
         for script in SCRIPTS
     }
     pairs = {
-        f"{left}/{right}": list(map(align, halves(left), halves(right))) for left, right in combinations(SCRIPTS, 2)
+        f"{left}/{right}": list(map(align, halves(left), halves(right), strict=True))
+        for left, right in combinations(SCRIPTS, 2)
     }
     formulas, tests = {}, tested()
     for label, place in computed().items():
