@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -35,8 +37,9 @@ def load(path: Path, home: Path | None = None) -> ModuleType:
 @functools.cache
 def executed(path: Path, source: bytes, home: Path) -> ModuleType:
     """Unlike `import`, this writes no __pycache__ into a run's folder."""
-    script = ModuleType(f"plainrl_script_{abs(hash((path, source)))}")
-    sys.modules[script.__name__], script.__file__ = script, str(path)
+    name = f"plainrl_script_{abs(hash((path, source)))}"
+    script = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
+    sys.modules[name], script.__file__ = script, str(path)
     sys.path.insert(0, str(home))  # as `python script.py` does
     exec(compile(source, path, "exec"), vars(script))
     if missing := [name for name in NEEDED if not hasattr(script, name)]:
