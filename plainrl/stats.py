@@ -24,7 +24,7 @@ def interval(scores: ArrayLike, statistic: Callable[..., np.ndarray] = iqm) -> n
 
 def wins(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     """For each score of a and each of b: 1 if a's is higher, ½ if they tie, and else 0."""
-    return (np.sign(np.subtract.outer(a, b)) + 1) / 2
+    return (np.sign(np.subtract.outer(np.asarray(a), np.asarray(b))) + 1) / 2
 
 
 def improvement(a: ArrayLike, b: ArrayLike) -> float:
