@@ -41,6 +41,22 @@ def test_the_table_of_defaults_marks_an_iqm_under_its_target(monkeypatch):
     assert build.defaults("dqn").splitlines()[2:] == [last]
 
 
+def test_the_table_of_recipes_shows_best_pt_and_td3_in_rows_of_their_own(monkeypatch):
+    common = dict(env_id="Hopper-v5", flags="--compile", seed="1", steps="1000")
+    rows = [
+        common | dict(table="td3", script="td3", score="3000", best=""),
+        common | dict(table="recipes", script="ddpg", score="1000", best="2000"),
+        common | dict(table="defaults", script="ddpg", score="5", best=""),
+    ]
+    monkeypatch.setattr(build, "read_scores", lambda: rows)
+    cells = [line.split(" | ") for line in build.scores("recipes").splitlines()[2:]]
+    assert {row[1]: row[4] for row in cells} == {
+        "`ddpg`": "**1,000**",
+        "`ddpg`, `best.pt`": "**2,000**",
+        "`td3`": "**3,000**",
+    }
+
+
 def test_best_pt_is_scored_on_episodes_that_did_not_choose_it():
     command = ["dqn.py", *TINY_FLAGS, "--eval-episodes", "3", "--eval-frequency", "20"]
     [job] = jobs([command], [1], Path("runs"))
