@@ -99,6 +99,20 @@ def defaults(kind: str) -> str:
     return table(["Environment", "Steps", "Target", *(f"`{script}`" for script in scripts), peer], rows)
 
 
+def overview() -> str:
+    """The defaults' IQMs for dqn.py and ddpg.py, on the tasks that have a target."""
+    measured, rows = [row for row in read_scores() if row["table"] == "defaults"], []
+    for script, chosen in [("dqn", tasks.DISCRETE), ("ddpg", tasks.CONTINUOUS)]:
+        cells = []
+        for task in chosen:
+            values = [
+                float(row["score"]) for row in measured if (row["script"], row["env_id"]) == (script, task.env_id)
+            ]
+            cells += [f"{task.env_id.rpartition('-')[0]} {headline(values)}"] if values else []
+        rows.append([f"`{script}.py`", ", ".join(cells)])
+    return table("Script, Scores", rows)
+
+
 def scores(name: str) -> str:
     """One table of scores.csv. The ablations stand beside the defaults' runs of the same scripts, tasks and seeds.
 
