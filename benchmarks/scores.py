@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter
 
 from benchmarks import baselines
 from benchmarks.runs import processes, train_and_score
-from benchmarks.tasks import CONTINUOUS, DISCRETE, DQNS, HELD_OUT_CONTINUOUS, HELD_OUT_DISCRETE, Task
+from benchmarks.tasks import CONTINUOUS, DISCRETE, DQNS, HELD_OUT_CONTINUOUS, HELD_OUT_DISCRETE, LONG, Task
 from docs.source import manual_edit, replaced, source
 from plainrl.grid import jobs, read_commands
 from plainrl.plot import COLORS, band, panels
@@ -24,7 +24,6 @@ ROOT = Path(__file__).parents[1]
 DATA, RUNS = ROOT / "benchmarks/scores.csv", ROOT / "runs/scores"
 COLUMNS = ["table", "env_id", "script", "flags", "seed", "steps", "score", "best", "seconds", "curve"]
 DIGITS = {"score": 3, "best": 3, "seconds": 1}
-LONG = {"HalfCheetah-v5", "Hopper-v5"}  # a million steps each, so three seeds in place of ten
 CHEAP = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "FrozenLake-v1", "CliffWalking-v1", "Pendulum-v1"]  # for SB3
 UNITS = [
     "dqn.py --env-id benchmarks.rescaled:cartpole",
@@ -77,7 +76,8 @@ def plan() -> Iterator[tuple[str, str, Callable[[], Row]]]:
     for table, (commands, seeds) in ours.items():
         for command in commands:
             env_id = command[2]
-            for job in jobs([command], list(range(1, 1 + (3 if env_id in LONG else seeds))), RUNS):
+            count = 3 if any(task.env_id == env_id for task in LONG) else seeds
+            for job in jobs([command], list(range(1, 1 + count)), RUNS):
                 yield table, env_id, partial(train_and_score, job, also_best=env_id == "Hopper-v5")
             if command[0] in ("dqn.py", "ddpg.py") and (
                 table == "defaults" and env_id in CHEAP or "Inventory" in env_id

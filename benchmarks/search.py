@@ -10,7 +10,7 @@ from typing import Literal
 import tyro
 
 from benchmarks.runs import processes, train_and_score
-from benchmarks.tasks import CONTINUOUS, DISCRETE
+from benchmarks.tasks import CONTINUOUS, DISCRETE, LONG
 from plainrl.grid import jobs
 from plainrl.stats import iqm
 
@@ -47,11 +47,12 @@ def main(
         script: The script whose defaults are compared.
         candidates: Each as one text, such as "gamma 0.99 tau 0.01". By default, the defaults, and each of their
             settings moved down and up.
-        envs: Only these of the tasks.
+        envs: Only these of the tasks. HalfCheetah and Hopper run only if they are named.
         seeds: How many seeds each candidate gets on each task.
         workers: How many runs go at once. By default one a core.
     """
     neighbours, tasks = (DDPG, CONTINUOUS) if script == "ddpg" else (DQN, DISCRETE)
+    tasks = tasks + LONG if script == "ddpg" and envs else tasks
     if unknown := set(envs) - {task.env_id for task in tasks}:
         raise SystemExit(f"error: {script} is not tuned on {', '.join(unknown)}")
     candidates = candidates or ("", *(f"{name} {value}" for name, values in neighbours.items() for value in values))

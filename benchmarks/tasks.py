@@ -35,6 +35,8 @@ CONTINUOUS = [
     Task("Reacher-v5", 100_000, -5),
     Task("LunarLanderContinuous-v3", 300_000, 200),
 ]
+# A million steps each, so these have recipes alone, and three seeds in place of ten.
+LONG = [Task("HalfCheetah-v5", 1_000_000), Task("Hopper-v5", 1_000_000)]
 # These must play no part in choosing a default.
 HELD_OUT_DISCRETE = [Task("Blackjack-v1", 60_000), Task("FrozenLake8x8-v1", 150_000)]
 HELD_OUT_CONTINUOUS = [Task("Pusher-v5", 100_000), Task("Swimmer-v5", 100_000)]
