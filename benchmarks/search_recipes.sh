@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The candidates from which two of DDPG's recipes were chosen. In each list, the first is the recipe.
+# Candidates for two of DDPG's recipes. Hopper's first is its recipe. LunarLanderContinuous's first leads here, but on
+# the reported seeds it does worse than the defaults.
 set -euo pipefail
 
 shared="train-frequency 4 hidden-sizes 128 128"
