@@ -122,9 +122,7 @@ def test_compiled_updates_equal_eager_ones_to_rounding(script, monkeypatch, caps
 
 
 @pytest.mark.parametrize("edit", REPLAYED)
-def test_an_edit_is_compiled_and_takes_effect(edit, capsys, request):
-    if edit in ("a float in a branch", "a flag", "a global that changes late"):  # these only choose among recordings
-        request.getfixturevalue("without_inductor")
+def test_an_edit_is_compiled_and_takes_effect(edit, capsys):
     assert_compiled_equals_eager(lambda path: edited(dqn, *REPLAYED[edit], path=path))
     assert "--compile" not in capsys.readouterr().err
 

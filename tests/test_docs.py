@@ -78,7 +78,7 @@ def test_commands_run(page, monkeypatch):
             assert words[2] == "venv" or (ROOT / f"{words[2].replace('.', '/')}.py").exists()
         elif words[0] in ("python", "plainrl") and not {"--slurm", "--window", "cuda"} & set(words):
             trains = words[0] == "python" or "--" in words
-            words = shlex.split(shlex.join(words).replace(" --compile", "").replace("--seeds 1 2 3", "--seeds 1"))
+            words = [word for word in words if word != "--compile"]
             short = [*TINY_FLAGS, "--max-episode-steps", "20", "--buffer-size", "100"] if trains else []
             with monkeypatch.context() as patch:
                 patch.chdir("examples" if words[1].startswith("../") else ".")

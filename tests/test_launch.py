@@ -25,14 +25,14 @@ def folders():
 
 def test_a_stopped_grid_resumes_and_a_finished_one_is_skipped():
     command = [*LAUNCH, "--seeds", 1, 2, "--checkpoint-frequency", 100, "--", "dqn.py", *TINY_FLAGS]
-    command += ["--total-timesteps", 5000]
+    command += ["--total-timesteps", 10_000]
     process = start(*LAUNCH, "--workers", 1, *command[len(LAUNCH) :])
     wait_for(lambda: any(last_step(folder) > 500 for folder in folders()), process)
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 143
     assert not list(Path("my runs").glob("*/r*"))  # no result, and no lock: the runs have stopped too
     assert "2 runs, of which 0 had finished" in python(*command).stdout
-    dqn.train(tiny(dqn, total_timesteps=5000, seed=2, run_dir="plain"))
+    dqn.train(tiny(dqn, total_timesteps=10_000, seed=2, run_dir="plain"))
     assert [same_weights(weights(folder), weights("plain")) for folder in folders()] == [False, True]
     before = [snapshot(folder) for folder in folders()]
     assert python(*command).stdout.startswith("2 runs, of which 2 had finished\n\n| environment")

@@ -82,7 +82,7 @@ def test_compiled_they_give_the_same_weights(script, heading, more, env_id, caps
     assert "--compile" not in capsys.readouterr().err
 
 
-def test_compiled_td3_with_its_noise_learns_the_cue(capsys, without_inductor):
+def test_compiled_td3_with_its_noise_learns_the_cue(capsys):
     td3 = patched(ddpg, "TD3")
     args = td3.Args(env_id="Cue-v0", env_kwargs={"continuous": True}, total_timesteps=4000, compile=True)
     assert td3.train(args)["eval_return_mean"] > 9 and "--compile" not in capsys.readouterr().err

@@ -73,12 +73,10 @@ def companion(*command, frequency=100):
 
 @each(SCRIPTS)
 def test_after_each_kind_of_signal_the_run_equals_the_plain_scripts(script, capsys):
-    """The companion handles the signals, so dqn.py gets all four in turn, and each other script one of them."""
     command = [script.__file__, *FLAGS, "--total-timesteps", "4000", "--train-frequency", "3"]
-    stops = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
-    for stop in stops if script is dqn else [stops[SCRIPTS.index(script) - 1]]:
+    for stop, step in [(signal.SIGINT, 400), (signal.SIGTERM, 800), (signal.SIGHUP, 1000), (signal.SIGKILL, 1200)]:
         process = start(*companion(*command))
-        wait_past(max(1200, last_step("run") + 200), process)
+        wait_past(max(step, last_step("run") + 200), process)
         process.send_signal(stop)
         assert process.wait(60) == (-stop if stop == signal.SIGKILL else 128 + stop)
     run([*command, "--run-dir", "run"])
