@@ -253,9 +253,8 @@ def episodes(args: Args, env: gym.Env, agent: Agent) -> Iterator[dict[str, Any]]
             action = int(rng.integers(agent.n_actions)) if rng.random() < epsilon else act(obs)
             next_obs, reward, terminated, truncated, _ = env.step(action)
             window.append((obs, action, reward))
-            while len(window) == args.n_step or (
-                window and (terminated or truncated)
-            ):  # at an episode's end, all of it
+            # Store the oldest step once it has its n rewards, and at an episode's end all that still wait.
+            while len(window) == args.n_step or (window and (terminated or truncated)):
                 buffer.add(*n_step_transition(window, next_obs, terminated, args.gamma))
                 window.pop(0)
             obs, done = next_obs, terminated or truncated
