@@ -1,17 +1,34 @@
 #!/usr/bin/env bash
-# Candidates for two of DDPG's recipes. Hopper's first is its recipe. LunarLanderContinuous's first leads here, but on
-# the reported seeds it does worse than the defaults.
+# Candidates for two of DDPG's recipes. None of them meets the project's target for its task.
 set -euo pipefail
 
-shared="train-frequency 4 hidden-sizes 128 128"
 white="noise-reversion 1 exploration-noise 0.4"
+
+# The first of these four leads, but on the reported seeds it does worse than the defaults.
+shared="train-frequency 4 hidden-sizes 128 128"
 python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 4 --candidates \
     "$shared $white gamma 0.99 learning-rate 0.003 actor-learning-rate 0.0005" \
     "$shared $white gamma 0.99 actor-learning-rate 0.001 buffer-size 50000" \
     "$shared gamma 0.99 actor-learning-rate 0.0005" \
     "$shared noise-reversion 1 exploration-noise 0.25 no-vary-noise gamma 0.985 learning-rate 0.005 actor-learning-rate 0.0003 buffer-size 50000"
 
-# Hopper's final score is mostly luck, so judge these by the later evaluations in metrics.csv.
+# The first of these leads. The slow learners, which are the last three, seldom land.
+fast="train-frequency 2 hidden-sizes 128 128 learning-rate 0.005"
+slow="$shared noise-reversion 1 exploration-noise 0.5 buffer-size 300000 learning-rate 0.002"
+python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 2 --candidates \
+    "$white gamma 0.99 tau 0.05 buffer-size 300000 learning-rate 0.005" \
+    "gamma 0.99 tau 0.1 buffer-size 300000 learning-rate 0.005 actor-learning-rate 0.0005" \
+    "$fast $white actor-learning-rate 0.001" \
+    "$fast $white actor-learning-rate 0.001 gamma 0.985" \
+    "$fast $white actor-learning-rate 0.001 gamma 0.985 tau 0.01" \
+    "$fast noise-reversion 0.3 exploration-noise 0.3 actor-learning-rate 0.001 gamma 0.985" \
+    "$fast $white actor-learning-rate 0.0005 gamma 0.985 buffer-size 50000 no-normalize" \
+    "$slow gamma 0.995 actor-learning-rate 0.0003" \
+    "$slow gamma 0.99 actor-learning-rate 0.0001" \
+    "$slow gamma 0.99 actor-learning-rate 0.0005 no-layer-norm"
+
+# Hopper's first is its recipe. A final score is mostly luck, so judge these by the later evaluations in metrics.csv.
+# Shorter runs tell little, because the hopper seldom gets far before step 400,000.
 shared="train-frequency 2 hidden-sizes 128 128 buffer-size 1000000 learning-starts 10000 eval-frequency 50000 eval-episodes 10"
 python -m benchmarks.search ddpg --envs Hopper-v5 --seeds 1 --candidates \
     "$shared $white gamma 0.99 learning-rate 0.002 actor-learning-rate 0.0003 tau 0.01" \

@@ -130,10 +130,9 @@ def scores(name: str) -> str:
             off = re.findall(r"--no-\S+", row["flags"]) if name == "ablations" else []
             script = f"`{' '.join([row['script'], *off])}`" if row["flags"] else row["script"]
             steps = f"{int(row['steps']):,}" if int(row["steps"]) else ""
-            task = row["env_id"] + " †" * ("--no-normalize" in row["flags"])
-            groups[task, script, steps].append(float(row["score"]))
+            groups[row["env_id"], script, steps].append(float(row["score"]))
             if row["best"]:
-                groups[task, f"{script}, `best.pt`", steps].append(float(row["best"]))
+                groups[row["env_id"], f"{script}, `best.pt`", steps].append(float(row["best"]))
     rows = []
     for key, values in sorted(groups.items(), key=lambda item: item[0][0]):
         spread = " to ".join(map(number, interval(values))) if len(values) >= ENOUGH_SEEDS else ""
