@@ -41,6 +41,10 @@ def edited(script: str, name: str, *changes: str) -> str:
     return str(path)
 
 
+def td3() -> str:
+    return edited("ddpg", "td3", *manual_edit("TD3"))
+
+
 def without_decay(script: str) -> str:
     return edited(script, f"{script}_constant_rate", "linear_schedule(first_lr, 0.0, agent.step, total)", "first_lr")
 
@@ -64,14 +68,13 @@ def ablations() -> list[list[str]]:
 def plan() -> Iterator[tuple[str, str, Callable[[], Row]]]:
     """For each row of scores.csv: its table, its environment, and the call that measures it."""
     recipes = [command[1:] for command in read_commands(ROOT / "benchmarks/recipes.txt")]
-    td3 = [[edited("ddpg", "td3", *manual_edit("TD3")), *words[1:]] for words in recipes if "Hopper-v5" in words]
     ours = {
         "defaults": (defaults(DISCRETE, CONTINUOUS), 10),
         "held-out": (defaults(HELD_OUT_DISCRETE, HELD_OUT_CONTINUOUS), 5),
         "units": ([command.split() for command in UNITS], 5),
         "ablations": (ablations(), 5),
         "recipes": (recipes, 10),
-        "td3": (td3, 3),
+        "td3": ([[td3(), *words[1:]] for words in recipes if "Hopper-v5" in words], 3),
     }
     for table, (commands, seeds) in ours.items():
         for command in commands:

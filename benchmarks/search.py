@@ -10,6 +10,7 @@ from typing import Literal
 import tyro
 
 from benchmarks.runs import processes, train_and_score
+from benchmarks.scores import td3
 from benchmarks.tasks import CONTINUOUS, DISCRETE, LONG
 from plainrl.grid import jobs
 from plainrl.stats import iqm
@@ -34,7 +35,7 @@ DDPG = {
 
 
 def main(
-    script: Literal["dqn", "double_dqn", "nstep_dqn", "per_dqn", "ddpg"],
+    script: Literal["dqn", "double_dqn", "nstep_dqn", "per_dqn", "ddpg", "td3"],
     /,
     candidates: tuple[str, ...] = (),
     envs: tuple[str, ...] = (),
@@ -44,23 +45,23 @@ def main(
     """Print each candidate's interquartile mean on each task, and its seeds' scores.
 
     Args:
-        script: The script whose defaults are compared.
+        script: The script whose defaults are compared. td3 is ddpg.py with the manual's diff.
         candidates: Each as one text, such as "gamma 0.99 tau 0.01". By default, the defaults, and each of their
             settings moved down and up.
         envs: Only these of the tasks. HalfCheetah and Hopper run only if they are named.
         seeds: How many seeds each candidate gets on each task.
         workers: How many runs go at once. By default one a core.
     """
-    neighbours, tasks = (DDPG, CONTINUOUS) if script == "ddpg" else (DQN, DISCRETE)
-    tasks = tasks + LONG if script == "ddpg" and envs else tasks
+    neighbours, tasks = (DQN, DISCRETE) if script.endswith("dqn") else (DDPG, CONTINUOUS + LONG if envs else CONTINUOUS)
+    name = td3().removesuffix(".py") if script == "td3" else script
     if unknown := set(envs) - {task.env_id for task in tasks}:
         raise SystemExit(f"error: {script} is not tuned on {', '.join(unknown)}")
-    candidates = candidates or ("", *(f"{name} {value}" for name, values in neighbours.items() for value in values))
+    candidates = candidates or ("", *(f"{flag} {value}" for flag, values in neighbours.items() for value in values))
     with processes(workers) as pool:
         for task in [task for task in tasks if task.env_id in envs or not envs]:
             for candidate in candidates:
                 flags = [f"--{word}" if word[0].isalpha() else word for word in shlex.split(candidate)]
-                grid = jobs([task.command(script) + flags], list(range(FIRST_SEED, FIRST_SEED + seeds)), RUNS)
+                grid = jobs([task.command(name) + flags], list(range(FIRST_SEED, FIRST_SEED + seeds)), RUNS)
                 scores = [row["score"] for row in pool.map(train_and_score, grid)]
                 each = " ".join(f"{score:.4g}" for score in sorted(scores))
                 print(f"{task.env_id}, {candidate or 'the defaults'}: {iqm(scores):.4g}, from {each}", flush=True)

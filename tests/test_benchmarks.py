@@ -76,6 +76,15 @@ def test_a_search_trains_its_candidate_on_seeds_that_no_table_reports(monkeypatc
     assert capsys.readouterr().out.endswith(f": {(low + high) / 2:.4g}, from {low:.4g} {high:.4g}\n")
 
 
+def test_a_search_trains_td3_from_the_manuals_diff(monkeypatch):
+    monkeypatch.setattr(search, "RUNS", Path("search").resolve())
+    monkeypatch.setattr(scores, "RUNS", Path("scores").resolve())
+    candidate = "total-timesteps 30 learning-starts 20 max-episode-steps 2"
+    search.main("td3", (candidate,), envs=("Pendulum-v1",), seeds=1, workers=1)
+    [folder] = search.RUNS.iterdir()
+    assert Run.read(folder).script == "td3" and "twin_target" in (folder / "script.py").read_text(encoding="utf-8")
+
+
 def test_a_search_refuses_a_held_out_task():
     with pytest.raises(SystemExit, match="not tuned on Blackjack-v1"):
         search.main("dqn", envs=("Blackjack-v1",))
