@@ -30,7 +30,9 @@ python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 2 --can
 # Hopper's first is its recipe. A final score is mostly luck, so judge these by the later evaluations in metrics.csv.
 # Shorter runs tell little, because the hopper seldom gets far before step 400,000.
 shared="train-frequency 2 hidden-sizes 128 128 buffer-size 1000000 learning-starts 10000 eval-frequency 50000 eval-episodes 10"
+plain="gamma 0.99 noise-reversion 1 no-vary-noise no-normalize no-layer-norm"
 python -m benchmarks.search ddpg --envs Hopper-v5 --seeds 1 --candidates \
+    "$shared $plain learning-rate 0.001 actor-learning-rate 0.0003 tau 0.005 batch-size 256 learning-starts 5000" \
     "$shared $white gamma 0.99 learning-rate 0.002 actor-learning-rate 0.0003 tau 0.01" \
     "$shared $white gamma 0.99 learning-rate 0.001 actor-learning-rate 0.0001 tau 0.005" \
     "$shared noise-reversion 1 gamma 0.995 learning-rate 0.001 actor-learning-rate 0.0003 tau 0.01"
