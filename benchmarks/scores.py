@@ -31,6 +31,10 @@ UNITS = [
     "dqn.py --env-id examples.inventory:Inventory",
     "ddpg.py --env-id examples.inventory:Inventory --env-kwargs continuous true",
 ]
+TD3 = """--env-id Hopper-v5 --total-timesteps 1000000 --learning-rate 0.001 --actor-learning-rate 0.0005 --gamma 0.99
+    --buffer-size 1000000 --batch-size 100 --learning-starts 10000 --tau 0.005 --exploration-noise 0.15
+    --noise-reversion 1 --hidden-sizes 128 128 --eval-frequency 50000 --eval-episodes 3 --compile --no-normalize
+    --no-vary-noise --no-layer-norm"""
 Row = dict[str, Any]
 
 
@@ -74,14 +78,14 @@ def plan() -> Iterator[tuple[str, str, Callable[[], Row]]]:
         "units": ([command.split() for command in UNITS], 5),
         "ablations": (ablations(), 5),
         "recipes": (recipes, 10),
-        "td3": ([[td3(), *words[1:]] for words in recipes if "Hopper-v5" in words], 3),
+        "td3": ([[td3(), *TD3.split()]], 3),
     }
     for table, (commands, seeds) in ours.items():
         for command in commands:
             env_id = command[2]
             count = 3 if any(task.env_id == env_id for task in LONG) else seeds
             for job in jobs([command], list(range(1, 1 + count)), RUNS):
-                yield table, env_id, partial(train_and_score, job, also_best=env_id == "Hopper-v5")
+                yield table, env_id, partial(train_and_score, job, also_best=table == "recipes" and "Hopper" in env_id)
             if command[0] in ("dqn.py", "ddpg.py") and (
                 table == "defaults" and env_id in CHEAP or "Inventory" in env_id
             ):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Candidates for two of DDPG's recipes. None of them meets the project's target for its task.
+# Candidates for two of DDPG's recipes, which both miss the project's targets, and for TD3 on Hopper.
 set -euo pipefail
 
 white="noise-reversion 1 exploration-noise 0.4"
@@ -36,3 +36,9 @@ python -m benchmarks.search ddpg --envs Hopper-v5 --seeds 1 --candidates \
     "$shared $white gamma 0.99 learning-rate 0.002 actor-learning-rate 0.0003 tau 0.01" \
     "$shared $white gamma 0.99 learning-rate 0.001 actor-learning-rate 0.0001 tau 0.005" \
     "$shared noise-reversion 1 gamma 0.995 learning-rate 0.001 actor-learning-rate 0.0003 tau 0.01"
+
+# TD3's first is the one that scores.py runs, there with a batch of 100. It passes 3,000 within 300,000 steps.
+shared="$plain hidden-sizes 128 128 buffer-size 1000000 learning-starts 10000 learning-rate 0.001 tau 0.005"
+python -m benchmarks.search td3 --envs Hopper-v5 --seeds 1 --candidates \
+    "$shared actor-learning-rate 0.0005 exploration-noise 0.15" \
+    "$shared actor-learning-rate 0.0003 batch-size 256 train-frequency 2"

@@ -35,6 +35,16 @@ def test_td3s_target_is_the_lower_value_at_a_noisy_action():
     assert (y.mean().item(), y.std().item(), y.max().item()) == pytest.approx((0, 0.2, 0.5), abs=0.005)
 
 
+def test_td3_acts_uniformly_until_learning_starts():
+    td3 = patched(ddpg, "TD3")
+    args = tiny(td3, total_timesteps=1001, learning_starts=1000, buffer_size=2000, exploration_noise=0)
+    batch = trained(td3, args)[0].buffer.batch(np.arange(1001))
+    actions = batch.action[:, 0].numpy()
+    assert np.quantile(actions[:1000], [0, 0.25, 0.5, 0.75, 1]) == pytest.approx([-1, -0.5, 0, 0.5, 1], abs=0.1)
+    untrained = td3.Agent(args, td3.make_env(args))
+    assert actions[1000] == untrained.act(batch.obs[1000].numpy())[0]
+
+
 def test_td3_trains_both_critics_twice_as_often_as_the_actor():
     agent, _ = trained(td3 := patched(ddpg, "TD3"), tiny(td3))
     steps = [
