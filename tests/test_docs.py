@@ -145,6 +145,7 @@ def test_the_scores_are_those_of_the_recipes_and_the_dqns_share_their_settings()
     recipes = read_commands(ROOT / "benchmarks/recipes.txt")
     scored = {(row["script"], row["flags"]) for row in scores.read() if row["table"] == "recipes"}
     assert scored == {(Path(words[1]).stem, shlex.join(words[2:])) for words in recipes}
+    assert {row["flags"] for row in scores.read() if row["table"] == "td3"} == {shlex.join(scores.TD3.split())}
     shared = {}
     for path, args in map(parse, recipes):
         if path.stem != "ddpg":
