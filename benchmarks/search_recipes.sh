@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
-# Candidates for two of DDPG's recipes, which both miss the project's targets, and for TD3 on Hopper.
+# Candidates for the recipes. Those for LunarLanderContinuous and for DDPG on Hopper all miss the project's targets.
 set -euo pipefail
+
+# MountainCar's first is its recipe. The second is a little worse, and the third is no better.
+shared="target-network-frequency 200 exploration-fraction 0.01"
+python -m benchmarks.search dqn --envs MountainCar-v0 --seeds 5 --candidates \
+    "$shared gamma 0.98" "$shared" "$shared gamma 0.98 buffer-size 30000 end-e 0.01"
 
 white="noise-reversion 1 exploration-noise 0.4"
 
