@@ -43,6 +43,7 @@ python -m benchmarks.search ddpg --envs Hopper-v5 --seeds 1 --candidates \
     "$shared noise-reversion 1 gamma 0.995 learning-rate 0.001 actor-learning-rate 0.0003 tau 0.01"
 
 # TD3's first is the one that scores.py runs, there with a batch of 100. It passes 3,000 within 300,000 steps.
+# The second learns far more slowly, at least without the diff's random first actions, which is how it was tried.
 shared="$plain hidden-sizes 128 128 buffer-size 1000000 learning-starts 10000 learning-rate 0.001 tau 0.005"
 python -m benchmarks.search td3 --envs Hopper-v5 --seeds 1 --candidates \
     "$shared actor-learning-rate 0.0005 exploration-noise 0.15" \
