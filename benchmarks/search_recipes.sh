@@ -2,6 +2,14 @@
 # Candidates for the recipes. Those for LunarLanderContinuous and for DDPG on Hopper all miss the project's targets.
 set -euo pipefail
 
+# Acrobot's recipe is all of these but the target interval. Leaving out any other costs a point or more.
+flags=("learning-rate 0.01" "gamma 0.99" "buffer-size 100000" "train-frequency 2" "target-network-frequency 200"
+    "end-e 0.05" "exploration-fraction 0.02")
+all="${flags[*]}"
+candidates=("$all")
+for flag in "${flags[@]}"; do candidates+=("${all/$flag/}"); done
+python -m benchmarks.search dqn --envs Acrobot-v1 --seeds 6 --candidates "${candidates[@]}"
+
 # MountainCar's first is its recipe. The second is a little worse, and the third is no better.
 shared="target-network-frequency 200 exploration-fraction 0.01"
 python -m benchmarks.search dqn --envs MountainCar-v0 --seeds 5 --candidates \
@@ -17,11 +25,16 @@ python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 4 --can
     "$shared gamma 0.99 actor-learning-rate 0.0005" \
     "$shared noise-reversion 1 exploration-noise 0.25 no-vary-noise gamma 0.985 learning-rate 0.005 actor-learning-rate 0.0003 buffer-size 50000"
 
-# The first of these leads. The slow learners, which are the last three, seldom land.
+# In each of these, at least one seed ends under 140.
+base="$white gamma 0.99 tau 0.05 buffer-size 300000 learning-rate 0.005"
+python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 4 --candidates \
+    "$base" "$base actor-learning-rate 0.0004" "$base no-normalize" \
+    "$base hidden-sizes 128 128 batch-size 256 train-frequency 3 tau 0.1"
+
+# The slow learners, which are the last three of these, seldom land.
 fast="train-frequency 2 hidden-sizes 128 128 learning-rate 0.005"
 slow="$shared noise-reversion 1 exploration-noise 0.5 buffer-size 300000 learning-rate 0.002"
 python -m benchmarks.search ddpg --envs LunarLanderContinuous-v3 --seeds 2 --candidates \
-    "$white gamma 0.99 tau 0.05 buffer-size 300000 learning-rate 0.005" \
     "gamma 0.99 tau 0.1 buffer-size 300000 learning-rate 0.005 actor-learning-rate 0.0005" \
     "$fast $white actor-learning-rate 0.001" \
     "$fast $white actor-learning-rate 0.001 gamma 0.985" \
